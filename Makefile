@@ -1,0 +1,25 @@
+.PHONY: demo test lint bench docs lock
+
+# Each run gets a ROS domain of its own, so that it cannot meet a robot or another run.
+demo:
+	@tools/ros ros2 launch sim2real_bridge demo.launch.py domain_id:=private $(ARGS)
+
+test:
+	tools/ros python -m pytest $(ARGS)
+
+lint:
+	tools/ros ruff check . resource/node resource/sim2real
+	tools/ros ruff format --check .
+	tools/ros mypy
+	tools/ros lint-imports
+
+bench:
+	@test -f "benchmarks/$(NAME).py" || { echo "Usage: make bench NAME=<one of: $(basename $(notdir $(wildcard benchmarks/[a-z]*.py)))>"; exit 2; }
+	@tools/ros python -m benchmarks.$(NAME) $(ARGS)
+
+docs:
+	tools/ros python tools/write_reference.py
+
+lock:
+	uv pip compile -q --python-version 3.12 --no-header --no-annotate --extra dev \
+		pyproject.toml tools/runtime/requirements.in -o tools/runtime/requirements.txt

@@ -1,0 +1,25 @@
+# The demo arm. For your own robot, start from robot_template.yaml.
+/**:
+  ros__parameters:
+    policy: package://sim2real_bridge/examples/reach/policy.yaml
+    robot:
+      urdf: package://sim2real_bridge/examples/reach/arm.urdf
+    limits:
+      all: {velocity: 2.5, acceleration: 15.0, jerk: 500.0}
+
+    sim:
+      camera_delay_s: 0.03
+      inference_delay_s: 0.03
+      command_delay_s: 0.005
+    task:
+      source: target
+      tool_frame: tool
+      sensor_frame: camera_optical_frame
+      x: [0.28, 0.5]
+      y: [-0.3, 0.3]
+      z: [0.05, 0.3]
+      goals: 5
+      goal_duration_s: 2.0
+      hold_s: 0.4
+      tolerance_m: 0.01
+      max_speed_rad_s: 0.1

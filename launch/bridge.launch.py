@@ -1,0 +1,36 @@
+"""The four nodes, for a robot or simulator that is already running. Nothing moves until armed."""
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+
+from launch import LaunchContext, LaunchDescription
+from sim2real_bridge.nodes import launching
+from sim2real_bridge.pipeline.preflight import check_files
+
+
+def start(context: LaunchContext) -> list[Node]:
+    overrides = launching.numbers(context, added_delay_s="runner.added_delay_s")
+    deployment = launching.load(context, overrides)
+    check_files(deployment)
+    policy_side = ["observation_normalizer", "policy_runner"]
+    if not launching.is_on(context, "split"):
+        policy_side = ["_and_".join(policy_side)]
+    sim_time = launching.is_on(context, "use_sim_time")
+    return [
+        launching.node(context, executable, deployment, sim_time)
+        for executable in ("frame_checker", *policy_side, "trajectory_relay")
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription(
+        [
+            *launching.common_arguments(params_file=None),
+            launching.switch("use_sim_time", "Take the time from /clock."),
+            launching.switch("split", "Give the normalizer and the runner a process each."),
+            DeclareLaunchArgument(
+                "added_delay_s", default_value="", description="Overrides runner.added_delay_s."
+            ),
+            OpaqueFunction(function=start),
+        ]
+    )

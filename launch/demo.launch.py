@@ -1,0 +1,62 @@
+"""A policy reaches for targets with a MuJoCo arm. Ends by itself, and fails if the task did."""
+
+from launch.actions import (
+    DeclareLaunchArgument,
+    LogInfo,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+)
+from launch.event_handlers import OnProcessExit
+from launch.events.process import ProcessExited
+
+from launch import Action, LaunchContext, LaunchDescription
+from sim2real_bridge.contract.errors import BridgeError
+from sim2real_bridge.contract.files import share_folder
+from sim2real_bridge.nodes import launching
+from sim2real_bridge.sim.loop import Simulation
+from sim2real_bridge.sim.viewer import require_display
+
+
+def end(event: ProcessExited, context: LaunchContext) -> list[Action]:
+    if context.is_shutdown:
+        return []
+    if event.returncode or "reach_task" not in event.process_name:
+        # Raising is the only way to make `ros2 launch` exit with an error.
+        raise BridgeError(f"The demo failed: {event.process_name} ended with {event.returncode}.")
+    return [Shutdown(reason="the demo is over")]
+
+
+def start(context: LaunchContext) -> list[Action]:
+    overrides = {
+        **launching.numbers(context, goals="task.goals", seed="sim.seed"),
+        "sim.viewer": launching.is_on(context, "viewer"),
+        "task.plot": context.launch_configurations["plot"],
+    }
+    deployment = launching.load(context, overrides)
+    Simulation(deployment)  # finds any mistake in the files before a node starts
+    if deployment.parameters.sim.viewer:
+        require_display()
+    return [
+        LogInfo(msg=launching.isolate(context, deployment)),
+        RegisterEventHandler(OnProcessExit(on_exit=end)),
+        launching.include_bridge(deployment, sim_time=True),
+        launching.node(context, "sim_robot", deployment, sim_time=True),
+        launching.node(context, "reach_task", deployment, sim_time=True, output_format="{line}"),
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription(
+        [
+            *launching.common_arguments(str(share_folder() / "config/demo.yaml")),
+            launching.domain_argument(),
+            launching.switch("viewer", "Show the robot in a window."),
+            DeclareLaunchArgument(
+                "plot", default_value="sim2real_demo.png", description="Where the plot goes."
+            ),
+            DeclareLaunchArgument("goals", default_value="", description="Overrides task.goals."),
+            DeclareLaunchArgument("seed", default_value="", description="Overrides sim.seed."),
+            OpaqueFunction(function=start),
+        ]
+    )

@@ -1,0 +1,103 @@
+"""A policy against the real ros2_control_node and joint_trajectory_controller, on mock hardware."""
+
+import json
+import tempfile
+from pathlib import Path
+from xml.etree.ElementTree import SubElement, fromstring, tostring
+
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler
+from launch.event_handlers import OnShutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import Action, LaunchContext, LaunchDescription
+from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.files import share_folder
+from sim2real_bridge.nodes import launching
+from sim2real_bridge.pipeline.preflight import check_files
+from sim2real_bridge.sim.robot import start_position
+from sim2real_bridge.sim.task import ReachTask
+
+
+def mock_description(deployment: Deployment, state_offset: float) -> str:
+    """The robot's URDF, with mock hardware in place of any real hardware that it names."""
+    robot = fromstring(deployment.require_urdf("mock hardware").xml)
+    for real in robot.findall("ros2_control"):
+        robot.remove(real)
+    system = SubElement(robot, "ros2_control", name="mock", type="system")
+    hardware = SubElement(system, "hardware")
+    SubElement(hardware, "plugin").text = "mock_components/GenericSystem"
+    SubElement(hardware, "param", name="calculate_dynamics").text = str(not state_offset).lower()
+    SubElement(hardware, "param", name="position_state_following_offset").text = str(state_offset)
+    for name, position in zip(deployment.joints, start_position(deployment), strict=True):
+        joint = SubElement(system, "joint", name=name)
+        SubElement(joint, "command_interface", name="position")
+        for interface, initial in (("position", position), ("velocity", 0.0)):
+            state = SubElement(joint, "state_interface", name=interface)
+            SubElement(state, "param", name="initial_value").text = str(initial)
+    return tostring(robot, encoding="unicode")
+
+
+def ros2_control(context: LaunchContext, deployment: Deployment) -> list[Action]:
+    namespace, controller = (
+        context.launch_configurations["namespace"],
+        deployment.parameters.robot.controller,
+    )
+    offset = launching.numbers(context, state_offset="offset").get("offset", 0.0)
+    description = ParameterValue(mock_description(deployment, offset), value_type=str)
+    folder = tempfile.TemporaryDirectory()
+    joints_file = Path(folder.name, "joints.yaml")
+    joints = {"ros__parameters": {"joints": deployment.joints}}
+    joints_file.write_text(json.dumps({f"/**/{controller}": joints}))
+    files = [str(share_folder() / "config/mock_controllers.yaml"), str(joints_file)]
+    return [
+        RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())),
+        Node(
+            package="robot_state_publisher",
+            executable="robot_state_publisher",
+            namespace=namespace,
+            parameters=[{"robot_description": description}],
+        ),
+        Node(
+            package="controller_manager",
+            executable="ros2_control_node",
+            namespace=namespace,
+            parameters=files,
+            remappings=[("~/robot_description", "robot_description")],
+        ),
+        Node(
+            package="controller_manager",
+            executable="spawner",
+            namespace=namespace,
+            arguments=["joint_state_broadcaster", controller, "-p", files[0], "-p", files[1]],
+        ),
+    ]
+
+
+def start(context: LaunchContext) -> list[Action]:
+    deployment = launching.load(context, {})
+    check_files(deployment)
+    actions = [*ros2_control(context, deployment), launching.include_bridge(deployment, False)]
+    if deployment.parameters.task:
+        endless = launching.load(context, launching.numbers(context, goals="task.goals"))
+        ReachTask(endless)  # finds any mistake in the task before a node starts
+        actions.append(launching.node(context, "reach_task", endless, sim_time=False))
+    return [LogInfo(msg=launching.isolate(context, deployment)), *actions]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription(
+        [
+            *launching.common_arguments(str(share_folder() / "config/demo.yaml")),
+            launching.domain_argument(),
+            DeclareLaunchArgument(
+                "goals", default_value="0", description="Goals to score; 0 for no end."
+            ),
+            DeclareLaunchArgument(
+                "state_offset",
+                default_value="0.0",
+                description="Added to every measured position [rad], as a sagging arm would.",
+            ),
+            OpaqueFunction(function=start),
+        ]
+    )

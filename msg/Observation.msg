@@ -1,0 +1,7 @@
+# What the policy sees at one tick, normalized.
+builtin_interfaces/Time stamp  # the moment it describes, usually the end of the committed stretch
+uint64 epoch                   # which arming it belongs to
+uint64 tick                    # policy calls since that arming
+Tensor[] inputs
+float64[] anchor               # what a relative action is counted from [rad or m], in contract order
+bool emulated                  # the action drives the emulated servo, not the relay

@@ -1,0 +1,14 @@
+"""The pip build. It carries the demo's files inside the package; colcon uses CMakeLists.txt."""
+
+from setuptools import find_packages, setup
+
+SHARED_FOLDERS = {
+    "sim2real_bridge.share.config": "config",
+    "sim2real_bridge.share.examples.reach": "examples/reach",
+}
+
+setup(
+    packages=[*find_packages(include=["sim2real_bridge*"]), *SHARED_FOLDERS],
+    package_dir=SHARED_FOLDERS,
+    package_data={name: ["*.yaml", "*.urdf", "*.onnx"] for name in SHARED_FOLDERS},
+)

@@ -1,0 +1,82 @@
+"""The sim2real command. Each subcommand imports what it needs, so that --help stays quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sim2real_bridge.contract.errors import BridgeError
+
+app = typer.Typer(
+    help="Put a learned policy on a real robot. These commands need no ROS.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int | None, typer.Option(min=0, help="Chooses the goals and the noise.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Override a parameter; may be repeated."),
+]
+
+
+@app.command()
+def demo(
+    plot: Annotated[Path, typer.Option(help="Where the plot goes.")] = Path("sim2real_demo.png"),
+    seed: Seed = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Reach for targets with the demo arm under 65 ms of delay, on simulated time."""
+    params_file = "package://sim2real_bridge/config/demo.yaml"
+    run(params_file=params_file, plot=plot, seed=seed, settings=settings, as_json=as_json)
+
+
+@app.command()
+def run(
+    policy: Annotated[
+        str | None, typer.Argument(help="The contract, if the parameter file does not name it.")
+    ] = None,
+    *,
+    params_file: Annotated[
+        str, typer.Option("--params-file", "--params", help="The robot's parameter file.")
+    ],
+    duration_s: Annotated[
+        float | None,
+        typer.Option("--duration", help="Simulated seconds. Default: the whole task, or 10."),
+    ] = None,
+    constants: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--source",
+            metavar="NAME=FRAME:X,Y,Z...",
+            help="A constant reading for one of the contract's sources; may be repeated.",
+        ),
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="Plot it beside the raw actions.")] = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Run your policy on your robot in MuJoCo, on simulated time. Exits 1 if it fails."""
+    from sim2real_bridge.cli import simulate
+
+    overrides = (settings or []) + ([] if seed is None else [f"sim.seed={seed}"])
+    result, text = simulate.run(policy, params_file, overrides, constants or [], duration_s, plot)
+    print(json.dumps(result) if as_json else text)
+    raise typer.Exit(0 if result["success"] else 1)
+
+
+def main() -> None:
+    try:
+        app(prog_name="sim2real")
+    except BridgeError as error:
+        if "--json" in sys.argv:
+            print(json.dumps({"success": False, "error": str(error)}))
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,43 @@
+"""sim2real run and sim2real demo."""
+
+from pathlib import Path
+from typing import Any
+
+from sim2real_bridge.cli.options import parse_constants, parse_settings
+from sim2real_bridge.contract.deployment import load_deployment
+from sim2real_bridge.contract.errors import BridgeError
+from sim2real_bridge.sim.loop import Simulation
+from sim2real_bridge.sim.report import compare_with_raw
+from sim2real_bridge.sim.rollout import summary_table
+
+MAX_DURATION_S = 3600
+
+
+def run(
+    policy: str | None,
+    params_file: str,
+    settings: list[str],
+    constants: list[str],
+    duration_s: float | None,
+    plot: Path | None,
+) -> tuple[dict[str, Any], str]:
+    """The result for programs, and for people."""
+    if duration_s is not None and not 0.01 <= duration_s <= MAX_DURATION_S:
+        raise BridgeError(f"--duration {duration_s:g}: give 0.01 to {MAX_DURATION_S} seconds.")
+    deployment = load_deployment(policy, params_file, parse_settings(settings))
+    readings = parse_constants(constants, deployment.contract)
+    simulation = Simulation(deployment, constants=readings)
+    for name in deployment.contract.sources:
+        if name not in readings and not (
+            simulation.task and simulation.task.settings.source == name
+        ):
+            raise BridgeError(
+                f"Nothing in the simulation feeds the source '{name}'. Pass --source "
+                f"{name}=FRAME:X,Y,Z, or describe a task in {deployment.origin}."
+            )
+    rollout = simulation.run(duration_s)
+    if plot is None:
+        return rollout.summary(), summary_table({"bridge": rollout})
+    rollouts = compare_with_raw(deployment, rollout, plot, duration_s, readings)
+    extras = {"raw": rollouts["raw actions"].summary(), "plot": str(plot.absolute())}
+    return rollout.summary() | extras, f"{summary_table(rollouts)}\nPlot: {extras['plot']}"

@@ -1,0 +1,1 @@
+"""What a policy expects and means, and what a robot allows."""

@@ -1,0 +1,40 @@
+"""Finding and reading the files that users name."""
+
+import os
+from pathlib import Path
+
+from sim2real_bridge.contract.errors import FileError
+
+PACKAGE_SCHEME = "package://"
+
+
+def resolve(location: str, base: Path) -> Path:
+    """An absolute path for `location`, which is a package:// URL or a path from `base`."""
+    if not location.startswith(PACKAGE_SCHEME):
+        return (base / Path(location).expanduser()).absolute()
+    package, _, inside = location.removeprefix(PACKAGE_SCHEME).partition("/")
+    if package == "sim2real_bridge":
+        return share_folder() / inside
+    for prefix in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep):
+        if prefix and (share := Path(prefix, "share", package)).is_dir():
+            return share / inside
+    raise FileError(location, "", f"no package '{package}'. Source its workspace, or give a path.")
+
+
+def share_folder() -> Path:
+    """Where config/ and examples/ are: in a wheel, a checkout or a colcon install."""
+    package = Path(__file__).resolve().parents[1]
+    folders = [package / "share", package.parent]
+    folders += [prefix / "share" / package.name for prefix in package.parents]
+    return next(folder for folder in folders if (folder / "examples/reach").is_dir())
+
+
+def read_bytes(file: Path, max_bytes: int) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(max_bytes + 1)
+    except OSError as error:
+        raise FileError(file, "", f"cannot be read ({error.strerror}). Check the path.") from None
+    if len(content) > max_bytes:
+        raise FileError(file, "", f"is over {max_bytes:,} bytes. Is it the right file?")
+    return content

@@ -1,0 +1,181 @@
+"""The robot's parameters. Validation, ROS descriptors and the reference page all come from here."""
+
+from pydantic import Field
+
+from sim2real_bridge.contract.schema import Count, Flag, Range, Section
+
+ALL_JOINTS = "all"
+
+
+class Robot(Section):
+    """The robot and its controller."""
+
+    urdf: str = Field(
+        "",
+        description="The robot's URDF: a path from this file's folder, or a package:// URL. It "
+        "gives position and velocity limits; servo emulation and simulation need it.",
+    )
+    controller: str = Field(
+        "joint_trajectory_controller",
+        description="The controller whose joint_trajectory and controller_state topics are used.",
+    )
+    use_controller_state: Flag = Field(
+        True,
+        description="Start from the controller's reference and watch it. Turn this off only for a "
+        "controller that publishes no state; arming then starts from the measured position.",
+    )
+    emulate_servo: Flag = Field(
+        True, description="Emulate the servo of training, if the contract describes one."
+    )
+
+
+class JointLimit(Section):
+    """Limits on the command, under a joint's name or under `all`. They have no defaults."""
+
+    min_position: float | None = Field(None, ge=-1e4, le=1e4, description="[rad or m]")
+    max_position: float | None = Field(None, ge=-1e4, le=1e4, description="[rad or m]")
+    velocity: float | None = Field(None, ge=1e-3, le=1e3, description="[rad/s or m/s]")
+    acceleration: float | None = Field(None, ge=1e-2, le=1e5, description="[rad/s^2 or m/s^2]")
+    jerk: float | None = Field(None, ge=1e-1, le=1e8, description="[rad/s^3 or m/s^3]")
+
+
+class SourceBinding(Section):
+    """Where one of the contract's sources, or `joint_states`, comes from."""
+
+    topic: str = Field("", description="Its topic. Empty means the source's own name.")
+    max_age_s: float | None = Field(
+        None,
+        ge=0.001,
+        le=3600,
+        description="An older reading stops the robot [s]. Unset, it is 0.1 for a sensor, and a "
+        "command never goes stale.",
+    )
+
+
+class Runner(Section):
+    """Inference."""
+
+    threads: Count = Field(1, ge=1, le=256, description="CPU threads for one inference.")
+    added_delay_s: float = Field(
+        0.0, ge=0, le=5, description="Hold each result back, to try out a slower model [s]."
+    )
+
+
+class Motion(Section):
+    """How actions become a trajectory."""
+
+    rate_hz: float = Field(50.0, ge=10, le=250, description="Trajectories sent a second [Hz].")
+    commit_s: float = Field(
+        0.04,
+        ge=0.02,
+        le=0.5,
+        description="The stretch ahead that a new trajectory leaves unchanged [s]. Half of it "
+        "must cover the transport to the controller, and any offset between the clocks.",
+    )
+    blend_s: float = Field(0.06, ge=0, le=2, description="Time for a new chunk to fade in [s].")
+    bandwidth_rad_s: float = Field(
+        25.0, ge=2, le=200, description="Higher follows the actions closer; lower is smoother."
+    )
+
+
+class Guards(Section):
+    """When the relay stops the robot."""
+
+    max_following_error_rad: float = Field(
+        0.1,
+        ge=0.0001,
+        le=3,
+        description="Furthest that a joint may be from where it was told to be within the last "
+        "`servo_lag_s` [rad]. A prismatic joint gets a tenth of it, in metres.",
+    )
+    servo_lag_s: float = Field(
+        0.1, ge=0, le=0.5, description="How late the robot may follow its command [s]."
+    )
+    max_plan_error_rad: float = Field(
+        0.5,
+        ge=0.001,
+        le=10,
+        description="A command further than this from the policy's plan is an intervention [rad]. "
+        "A prismatic joint gets a tenth of it, in metres.",
+    )
+    max_consecutive_interventions: Count = Field(
+        50, ge=1, le=10_000, description="More relay steps than this in a row stop the robot."
+    )
+    action_timeout_s: float = Field(
+        1.0,
+        ge=0.02,
+        le=60,
+        description="The robot brakes as soon as it has no action. After this long without one, "
+        "the stop latches [s].",
+    )
+    node_timeout_s: float = Field(
+        0.5, ge=0.2, le=10, description="Longest that another node of the bridge may be silent [s]."
+    )
+    max_future_s: float = Field(
+        0.02, ge=0, le=0.5, description="How far ahead of our clock a stamp may be [s]."
+    )
+
+
+class SimJoint(Section):
+    """One simulated joint, under its name."""
+
+    start_position: float | None = Field(
+        None, description="Unset, it is the contract's default position [rad or m]."
+    )
+    stiffness: float | None = Field(
+        None, gt=0, le=1e8, description="Unset, a stiff servo is fitted to the inertia [Nm/rad]."
+    )
+    damping: float | None = Field(
+        None, ge=0, le=1e7, description="Unset, the servo is critically damped [Nm s/rad]."
+    )
+
+
+class Sim(Section):
+    """The simulated robot. Ignored on hardware. Delays are rounded up to its step."""
+
+    model: str = Field("", description="A MuJoCo file to simulate in place of the URDF.")
+    seed: Count = Field(0, ge=0, le=2**31, description="Chooses the goals and the noise.")
+    viewer: Flag = Field(False, description="Show the robot in a window.")
+    step_s: float = Field(0.005, ge=0.001, le=0.02, description="Period of its clock [s].")
+    sensor_delay_s: float = Field(0.0, ge=0, le=5, description="Age of joint states and tf [s].")
+    camera_delay_s: float = Field(0.0, ge=0, le=5, description="Age of what a camera sees [s].")
+    inference_delay_s: float = Field(0.0, ge=0, le=5, description="Time that inference takes [s].")
+    command_delay_s: float = Field(0.0, ge=0, le=5, description="Controller to servo [s].")
+    position_noise_rad: float = Field(0.0, ge=0, le=1, description="Standard deviation [rad].")
+    velocity_noise_rad_s: float = Field(0.0, ge=0, le=10, description="Standard deviation [rad/s].")
+    joints: dict[str, SimJoint] = Field({}, description="Per-joint settings.")
+
+
+class Task(Section):
+    """Random goals to reach, for simulated and mock robots. Ignored on hardware."""
+
+    source: str = Field(description="The contract's point or pose source that carries the goal.")
+    tool_frame: str = Field(description="The link that should reach the goal.")
+    frame: str = Field("base_link", description="The frame that goals are drawn in.")
+    sensor_frame: str = Field("", description="The frame they are published in, if another.")
+    x: Range = Field(description="Lowest and highest x [m].")
+    y: Range = Field(description="Lowest and highest y [m].")
+    z: Range = Field(description="Lowest and highest z [m].")
+    roll: Range = Field([0.0, 0.0], description="Lowest and highest roll [rad].")
+    pitch: Range = Field([0.0, 0.0], description="Lowest and highest pitch [rad].")
+    yaw: Range = Field([0.0, 0.0], description="Lowest and highest yaw [rad].")
+    goals: Count = Field(3, ge=0, le=10_000, description="Goals in one run; 0 for no end.")
+    goal_duration_s: float = Field(4.0, ge=0.1, le=600, description="Time for each goal [s].")
+    hold_s: float = Field(1.0, ge=0.05, le=600, description="Its last part, which is scored [s].")
+    tolerance_m: float = Field(0.05, gt=0, le=10, description="Largest error while held [m].")
+    max_speed_rad_s: float = Field(0.2, gt=0, le=100, description="Fastest joint while held.")
+    plot: str = Field("", description="An image file for the comparison with raw actions.")
+
+
+class Parameters(Section):
+    """Every node reads the same set."""
+
+    policy: str = Field("", description="The policy's contract. `policy:=` overrides it.")
+    robot: Robot = Field(Robot(), description="The robot and its controller.")
+    limits: dict[str, JointLimit] = Field({}, description="By joint name, or `all`.")
+    sources: dict[str, SourceBinding] = Field({}, description="By source name.")
+    runner: Runner = Field(Runner(), description="Inference.")
+    motion: Motion = Field(Motion(), description="How actions become a trajectory.")
+    guards: Guards = Field(Guards(), description="When the relay stops the robot.")
+    sim: Sim = Field(Sim(), description="The simulated robot.")
+    task: Task | None = Field(None, description="Goals for a simulated or mock robot.")

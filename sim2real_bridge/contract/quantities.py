@@ -1,0 +1,20 @@
+"""Types shared by every folder. Instants are integer nanoseconds, so that none is rounded."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Tensors: TypeAlias = dict[str, NDArray[np.generic]]
+
+NS_PER_S = 1_000_000_000
+
+
+def to_ns(seconds: float) -> int:
+    return round(seconds * NS_PER_S)
+
+
+def to_s(nanoseconds: float) -> float:
+    return nanoseconds / NS_PER_S

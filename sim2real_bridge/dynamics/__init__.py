@@ -1,0 +1,1 @@
+"""The robot's model: kinematics and servo emulation."""

@@ -1,0 +1,118 @@
+"""MuJoCo models of the robot, built from its URDF or from a MuJoCo file."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from sim2real_bridge.contract.errors import FileError, suggest
+from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.contract.urdf import Urdf
+
+# Every link stays a body, so that it has a frame; the bounds let massless links compile.
+URDF_COMPILER = {
+    "fusestatic": "false",
+    "discardvisual": "false",
+    "balanceinertia": "true",
+    "boundmass": "1e-6",
+    "boundinertia": "1e-9",
+}
+MAX_TIMESTEP_S = 0.002
+
+
+def compile_model(source: Urdf | Path) -> mujoco.MjModel:
+    return _compile(_read_spec(source), source)
+
+
+def _read_spec(source: Urdf | Path) -> mujoco.MjSpec:
+    try:
+        if isinstance(source, Path):
+            return mujoco.MjSpec.from_file(str(source))
+        return mujoco.MjSpec.from_string(_without_meshes(source))
+    except ValueError as error:
+        raise _refusal(source, error) from None
+
+
+def _compile(spec: mujoco.MjSpec, source: Urdf | Path) -> mujoco.MjModel:
+    try:
+        return spec.compile()
+    except ValueError as error:
+        raise _refusal(source, error) from None
+
+
+def _refusal(source: Urdf | Path, problem: object) -> FileError:
+    file = source.file if isinstance(source, Urdf) else source
+    return FileError(file, "", f"MuJoCo cannot use it: {' '.join(str(problem).split())}")
+
+
+def _without_meshes(urdf: Urdf) -> str:
+    """Mesh files are rarely at hand, and free-space motion needs none."""
+    robot = ElementTree.fromstring(urdf.xml)
+    for link in robot.findall("link"):
+        for shape in list(link):
+            if shape.tag == "collision" or shape.find("geometry/mesh") is not None:
+                link.remove(shape)
+    for hints in robot.findall("mujoco"):
+        robot.remove(hints)
+    ElementTree.SubElement(ElementTree.SubElement(robot, "mujoco"), "compiler", URDF_COMPILER)
+    return ElementTree.tostring(robot, encoding="unicode")
+
+
+class ServoModel:
+    """The robot with a PD position servo on each given joint, and gravity compensated."""
+
+    def __init__(self, source: Urdf | Path, joints: list[str], period_s: float) -> None:
+        spec = _read_spec(source)
+        known = [joint.name for joint in spec.joints]
+        for name in joints:
+            if name not in known:
+                raise _refusal(source, f"it has no joint '{name}'. {suggest(name, known)}")
+        own_effort = {a.target: a.forcerange[1] for a in spec.actuators if a.forcerange[1] > 0}
+        for actuator in list(spec.actuators):
+            spec.delete(actuator)
+        for key in list(spec.keys):
+            spec.delete(key)
+        for name in joints:
+            effort = own_effort.get(name, 0.0)  # 0 leaves it to the joint's own limit
+            servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+            servo.biastype, servo.forcerange = mujoco.mjtBias.mjBIAS_AFFINE, [-effort, effort]
+        spec.option.gravity = [0, 0, 0]
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        self.substeps = int(np.ceil(period_s / min(spec.option.timestep, MAX_TIMESTEP_S) - 1e-6))
+        spec.option.timestep = period_s / self.substeps
+        self.model = _compile(spec, source)
+        self.data = mujoco.MjData(self.model)
+        self._position_index = np.array([self.model.joint(name).qposadr[0] for name in joints])
+        self._velocity_index = np.array([self.model.joint(name).dofadr[0] for name in joints])
+
+    @property
+    def position(self) -> Array:
+        return np.asarray(self.data.qpos[self._position_index])
+
+    @property
+    def velocity(self) -> Array:
+        return np.asarray(self.data.qvel[self._velocity_index])
+
+    @property
+    def inertia(self) -> Array:
+        """What each joint moves, in the model's zero pose [kg m^2 or kg]."""
+        return np.asarray(self.model.dof_M0[self._velocity_index])
+
+    def add_armature(self, armature: Array) -> None:
+        self.model.dof_armature[self._velocity_index] += armature
+        mujoco.mj_setConst(self.model, self.data)
+
+    def set_gains(self, stiffness: Array, damping: Array) -> None:
+        self.model.actuator_gainprm[:, 0] = stiffness
+        self.model.actuator_biasprm[:, 1] = -stiffness
+        self.model.actuator_biasprm[:, 2] = -damping
+
+    def reset(self, position: Array) -> None:
+        mujoco.mj_resetData(self.model, self.data)
+        self.data.qpos[self._position_index] = self.data.ctrl[:] = position
+        mujoco.mj_forward(self.model, self.data)
+
+    def step(self, target: Array, substeps: int) -> None:
+        self.data.ctrl[:] = target
+        mujoco.mj_step(self.model, self.data, substeps)

@@ -1,0 +1,1 @@
+"""Axis conventions and their geometry."""

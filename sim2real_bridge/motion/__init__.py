@@ -1,0 +1,1 @@
+"""From actions to a trajectory within the limits."""

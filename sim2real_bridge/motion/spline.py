@@ -1,0 +1,60 @@
+"""The command as a uniform cubic B-spline.
+
+Such a curve stays inside the range of its control points, and so do its velocity, acceleration
+and jerk inside their first, second and third differences. Limits that hold for the points
+therefore hold at every instant. Its jerk switches only at the knots, so a controller that
+interpolates between them reproduces it exactly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real_bridge.contract.quantities import Array, to_s
+
+# Row i holds the coefficients of u^i, for the four control points around a segment.
+BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+
+
+@dataclass(frozen=True)
+class Spline:
+    """Control point k belongs to start + k * step. The first and last repeat for ever."""
+
+    start_ns: int
+    step_ns: int
+    points: Array  # (rows, joints)
+
+    @property
+    def rest_ns(self) -> int:
+        """From here on, nothing moves."""
+        return self.start_ns + len(self.points) * self.step_ns
+
+    def rows(self, first: int, count: int) -> Array:
+        return self.points.take(np.arange(first, first + count), axis=0, mode="clip")
+
+    def sample(self, time_ns: int) -> tuple[Array, Array]:
+        """Position and velocity."""
+        index, remainder_ns = divmod(time_ns - self.start_ns, self.step_ns)
+        u = remainder_ns / self.step_ns
+        weights = np.array([[1, u, u * u, u**3], [0, 1, 2 * u, 3 * u * u]]) @ BASIS
+        position, slope = weights @ self.rows(index - 1, 4)
+        return position, slope / to_s(self.step_ns)
+
+    def knots(self, first: int, count: int) -> tuple[Array, Array, Array]:
+        """Position, velocity and acceleration at `count` knots. Exactly zero where at rest."""
+        points, step_s = self.rows(first - 1, count + 2), to_s(self.step_ns)
+        slopes = points[1:] - points[:-1]
+        bends = slopes[1:] - slopes[:-1]
+        return (
+            points[1:-1] + bends / 6,
+            (slopes[1:] + slopes[:-1]) / (2 * step_s),
+            bends / step_s**2,
+        )
+
+    def span(self, from_ns: int, to_ns: int) -> tuple[Array, Array]:
+        """Each joint's lowest and highest position over that time, judged at the knots and ends."""
+        first = (from_ns - self.start_ns) // self.step_ns + 1
+        count = max((to_ns - self.start_ns) // self.step_ns - first + 1, 0)
+        ends = [self.sample(from_ns)[0], self.sample(to_ns)[0]]
+        positions = np.concatenate([ends, self.knots(first, count)[0]])
+        return positions.min(axis=0), positions.max(axis=0)

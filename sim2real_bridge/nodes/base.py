@@ -1,0 +1,99 @@
+"""What our nodes share: parameters, the time, and topics that are read on demand."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
+from rosgraph_msgs.msg import Clock as ClockMessage
+
+from sim2real_bridge.nodes.messages import nanoseconds
+from sim2real_bridge.nodes.parameters import load_parameters
+
+OBSERVATION_TOPIC = "observation"
+POLICY_ACTION_TOPIC = "policy_action"
+CHUNK_TOPIC = "action_chunk"
+COMMANDS_TOPIC = "commands_in_flight"
+VERDICT_TOPIC = "verdicts"
+STATUS_TOPIC = "trajectory_relay/status"
+ARM_SERVICE = "trajectory_relay/arm"
+STOP_SERVICE = "trajectory_relay/stop"
+
+
+def best_effort(depth: int) -> QoSProfile:
+    """As a subscriber, this hears publishers of either reliability."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def latched(depth: int) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class Inbox:
+    """A subscription that wakes nobody. Messages wait in the middleware until they are asked for.
+
+    A 500 Hz topic then costs one decoding for each use, and a step that ran late still sees the
+    newest message rather than the head of a queue.
+    """
+
+    def __init__(self, subscription: Any) -> None:
+        self.subscription = subscription
+
+    def take(self) -> list[bytes]:
+        """What arrived since the last call, oldest first and still encoded."""
+        subscription, taken = self.subscription, []
+        with subscription.handle:
+            for _ in range(subscription.qos_profile.depth):
+                if (item := subscription.handle.take_message(subscription.msg_type, True)) is None:
+                    break
+                taken.append(item[0])
+        return taken
+
+    def decode(self, encoded: bytes) -> Any:
+        return deserialize_message(encoded, self.subscription.msg_type)
+
+    def messages(self) -> list[Any]:
+        return [self.decode(encoded) for encoded in self.take()]
+
+    def newest(self) -> Any | None:
+        taken = self.take()
+        return self.decode(taken[-1]) if taken else None
+
+
+class BridgeNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.deployment = load_parameters(self)
+        self.exit_status: int | None = None  # set it to end the process
+        self.on_sim_time = bool(self.get_parameter("use_sim_time").value)
+        self._sim_clock = self.inbox(ClockMessage, "/clock") if self.on_sim_time else None
+        self._sim_now_ns = 0
+
+    @property
+    def subscriptions(self) -> Iterator[Any]:
+        """Those that the executor serves: all but the inboxes."""
+        return (s for s in super().subscriptions if s.callback is not _never_called)
+
+    def inbox(self, message_type: type, topic: str, qos: QoSProfile | None = None) -> Inbox:
+        return Inbox(
+            self.create_subscription(message_type, topic, _never_called, qos or best_effort(1))
+        )
+
+    def now_ns(self) -> int:
+        """Call it after reading the inboxes, or their messages may seem to be from the future."""
+        if self._sim_clock is None:
+            return int(self.get_clock().now().nanoseconds)
+        # The node's own simulated clock stands still for as long as a callback runs.
+        if message := self._sim_clock.newest():
+            self._sim_now_ns = nanoseconds(message.clock)
+        return self._sim_now_ns
+
+    def create_steady_timer(self, period_s: float, callback: Any) -> Any:
+        """Fires even when simulated time is paused or absent."""
+        return self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def _never_called(message: object) -> None:
+    raise AssertionError("An inbox reached the executor.")

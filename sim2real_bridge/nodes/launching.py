@@ -1,0 +1,152 @@
+"""What the launch files share. Every file is checked here, before any node starts."""
+
+import os
+import random
+import time
+from typing import Any
+
+import rclpy
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+from rclpy.signals import SignalHandlerOptions
+
+from launch import LaunchContext
+from sim2real_bridge.contract.deployment import Deployment, load_deployment
+from sim2real_bridge.contract.errors import BridgeError
+from sim2real_bridge.contract.files import share_folder
+from sim2real_bridge.contract.parameter_file import flatten
+
+PACKAGE = "sim2real_bridge"
+PRIVATE_DOMAINS = range(88, 102)
+DISCOVERY_S = 0.7
+
+
+def common_arguments(params_file: str | None) -> list[DeclareLaunchArgument]:
+    return [
+        DeclareLaunchArgument(
+            "params_file", default_value=params_file, description="The robot's parameter file."
+        ),
+        DeclareLaunchArgument(
+            "policy",
+            default_value="",
+            description="The policy's contract, if the parameter file does not name it.",
+        ),
+        DeclareLaunchArgument("namespace", default_value="", description="For every node."),
+    ]
+
+
+def switch(name: str, description: str, default: str = "false") -> DeclareLaunchArgument:
+    choices = ["true", "false", "True", "False"]
+    return DeclareLaunchArgument(
+        name, default_value=default, choices=choices, description=description
+    )
+
+
+def is_on(context: LaunchContext, name: str) -> bool:
+    return bool(context.launch_configurations[name].lower() == "true")
+
+
+def numbers(context: LaunchContext, **parameters: str) -> dict[str, float]:
+    """Overrides from the launch arguments that were given, each with its parameter's name."""
+    overrides = {}
+    for argument, parameter in parameters.items():
+        if text := context.launch_configurations[argument]:
+            try:
+                overrides[parameter] = float(text)
+            except ValueError:
+                raise BridgeError(f"{argument}:={text} is not a number. Give one.") from None
+    return overrides
+
+
+def load(context: LaunchContext, overrides: dict[str, Any]) -> Deployment:
+    arguments = context.launch_configurations
+    namespace = arguments["namespace"]
+    if not namespace.startswith("/"):  # below any PushRosNamespace
+        namespace = f"{arguments.get('ros_namespace', '')}/{namespace}"
+    return load_deployment(arguments["policy"], arguments["params_file"], overrides, namespace)
+
+
+def node(
+    context: LaunchContext, executable: str, deployment: Deployment, sim_time: bool, **options: Any
+) -> Node:
+    """One of our nodes, given the parameters exactly as they were checked."""
+    values = dict(flatten(deployment.parameters.model_dump(exclude_unset=True, exclude_none=True)))
+    values |= {"policy": str(deployment.contract_file), "use_sim_time": sim_time}
+    typed = {
+        k: ParameterValue(v, value_type=str) if isinstance(v, str) else v for k, v in values.items()
+    }
+    return Node(
+        package=PACKAGE,
+        executable=executable,
+        namespace=context.launch_configurations["namespace"],
+        parameters=[typed],
+        output="screen",
+        # The arrays are tiny: worker threads would only take time from the other nodes.
+        additional_env={"OPENBLAS_NUM_THREADS": "1"},
+        **options,
+    )
+
+
+def include_bridge(deployment: Deployment, sim_time: bool) -> IncludeLaunchDescription:
+    """The bridge for a simulated or mock robot, whose inference takes `sim.inference_delay_s`."""
+    parameters = deployment.parameters
+    delay_s = parameters.sim.inference_delay_s + parameters.runner.added_delay_s
+    return IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(share_folder() / "launch/bridge.launch.py")),
+        launch_arguments=[
+            ("params_file", deployment.origin),
+            ("use_sim_time", str(sim_time)),
+            ("added_delay_s", str(delay_s)),
+        ],
+    )
+
+
+def domain_argument() -> DeclareLaunchArgument:
+    return DeclareLaunchArgument(
+        "domain_id",
+        default_value=os.environ.get("ROS_DOMAIN_ID") or "private",
+        description="The ROS domain, or 'private' to pick a free one.",
+    )
+
+
+def isolate(context: LaunchContext, deployment: Deployment) -> str:
+    """Keep a robot that arms itself away from any real one. Returns a line for the log."""
+    environment = context.environment
+    environment.pop("ROS_STATIC_PEERS", None)
+    if environment.get("ROS_DISTRO") == "humble":
+        environment["ROS_LOCALHOST_ONLY"] = "1"
+    else:
+        environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    wanted = context.launch_configurations["domain_id"]
+    if wanted != "private" and not (wanted.isdecimal() and int(wanted) <= 232):
+        raise BridgeError(f"domain_id:={wanted} is no domain. Give 0 to 232, or 'private'.")
+    domains = random.sample(PRIVATE_DOMAINS, 5) if wanted == "private" else [int(wanted)]
+    for domain in domains:
+        if not (
+            topic := _robot_topic(domain, context.launch_configurations["namespace"], deployment)
+        ):
+            environment["ROS_DOMAIN_ID"] = str(domain)
+            return f"Running on this machine only, with ROS_DOMAIN_ID={domain}."
+    raise BridgeError(
+        f"A robot or simulator already publishes {topic} in ROS domain {domain}, and this launch "
+        "file arms by itself. Stop that one, or pass domain_id:=private."
+    )
+
+
+def _robot_topic(domain: int, namespace: str, deployment: Deployment) -> str | None:
+    context = rclpy.Context()
+    rclpy.init(
+        args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO
+    )
+    try:
+        probe = rclpy.create_node("_sim2real_probe", namespace=namespace, context=context)
+        time.sleep(DISCOVERY_S)  # absence gives no event to wait for
+        controller = deployment.parameters.robot.controller
+        topics = ("/clock", deployment.topic("joint_states"), f"{controller}/controller_state")
+        found = next((topic for topic in topics if probe.count_publishers(topic)), None)
+        probe.destroy_node()
+        return found
+    finally:
+        context.try_shutdown()

@@ -1,0 +1,55 @@
+"""policy_runner: inference on a thread of its own, and action chunks in physical units."""
+
+import threading
+from collections import deque
+
+from rclpy.duration import Duration
+
+from sim2real_bridge import msg
+from sim2real_bridge.contract.quantities import to_ns
+from sim2real_bridge.nodes import base, messages
+from sim2real_bridge.nodes.reporting import VERDICT_PERIOD_S, Reporter
+from sim2real_bridge.pipeline.runner import Runner
+
+
+class PolicyRunnerNode(base.BridgeNode):
+    def __init__(self) -> None:
+        super().__init__("policy_runner")
+        self._runner = Runner(self.deployment)
+        self._delay = Duration(nanoseconds=to_ns(self.deployment.parameters.runner.added_delay_s))
+        self._waiting: deque[msg.Observation] = deque(maxlen=1)  # the newest wins
+        self._wake = threading.Event()
+        self._actions = self.create_publisher(msg.ActionChunk, base.POLICY_ACTION_TOPIC, 1)
+        self._chunks = self.create_publisher(msg.ActionChunk, base.CHUNK_TOPIC, 1)
+        self._reporter = Reporter(self, "policy_runner", self._runner.problems)
+        self.create_subscription(msg.Observation, base.OBSERVATION_TOPIC, self._on_observation, 1)
+        self.create_timer(VERDICT_PERIOD_S, self._reporter.repeat)
+        threading.Thread(target=self._work, name="inference", daemon=True).start()
+
+    def _on_observation(self, message: msg.Observation) -> None:
+        self._waiting.append(message)
+        self._wake.set()
+
+    def _work(self) -> None:
+        while self._wake.wait():
+            self._wake.clear()
+            while self._waiting:
+                self._infer(self._waiting.pop())
+
+    def _infer(self, message: msg.Observation) -> None:
+        due = self.get_clock().now() + self._delay
+        try:
+            observation = messages.read_observation(message)
+        except (ValueError, TypeError) as error:
+            self._reporter.update([f"An observation is malformed ({error}). Check its publisher."])
+            return
+        chunk = self._runner.step(observation)
+        self._reporter.update(self._runner.problems)
+        if chunk is None:
+            return
+        reply = messages.write_chunk(chunk)
+        if self._delay.nanoseconds:
+            self.get_clock().sleep_until(due)
+        if not observation.emulated:
+            self._chunks.publish(reply)
+        self._actions.publish(reply)

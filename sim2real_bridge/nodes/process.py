@@ -1,0 +1,58 @@
+"""The main function of every node's executable."""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+
+from sim2real_bridge.contract.errors import BridgeError
+
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+EXIT_POLL_S = 0.05
+
+
+def main() -> None:
+    """Runs the nodes that the executable is named after. The stop signals must be blocked."""
+    nodes = []
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        for name in Path(sys.argv[0]).name.split("_and_"):
+            module = importlib.import_module(f"sim2real_bridge.nodes.{name}")
+            nodes.append(getattr(module, f"{name.title().replace('_', '')}Node")())
+        status = _spin(nodes)
+    except BridgeError as error:
+        print(error, file=sys.stderr, flush=True)
+        status = 1
+    threading.excepthook = lambda _: None  # an inference that ends now cannot publish
+    # Peers must see us leave: a publisher that lingers would block the next relay's arming.
+    for node in nodes:
+        node.destroy_node()
+    rclpy.try_shutdown()
+    os._exit(status)  # without waiting for that inference, or for a viewer
+
+
+def _spin(nodes: list[Any]) -> int:
+    try:
+        from rclpy.experimental import EventsExecutor as Executor
+    except ImportError:  # Humble
+        Executor = SingleThreadedExecutor
+    executor, done = Executor(), Future()
+
+    def check_for_exit() -> None:
+        statuses = [node.exit_status for node in nodes if node.exit_status is not None]
+        if (statuses or STOP_SIGNALS & signal.sigpending()) and not done.done():
+            done.set_result(max(statuses, default=0))
+
+    nodes[0].create_steady_timer(EXIT_POLL_S, check_for_exit)
+    for node in nodes:
+        executor.add_node(node)
+    executor.spin_until_future_complete(done)
+    return int(done.result())

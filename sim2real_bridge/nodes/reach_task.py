@@ -1,0 +1,127 @@
+"""reach_task: plays the operator and the camera for a simulated or mock robot.
+
+It publishes goals, arms the relay once, and scores the result. Never run it on hardware.
+"""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from control_msgs.msg import JointTrajectoryControllerState
+from std_srvs.srv import Trigger
+
+from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.quantities import to_s
+from sim2real_bridge.msg import RelayStatus
+from sim2real_bridge.nodes import base, messages
+from sim2real_bridge.nodes.sources import MESSAGE_TYPES
+from sim2real_bridge.sim.loop import CAMERA_PERIOD_NS
+from sim2real_bridge.sim.report import compare_with_raw
+from sim2real_bridge.sim.rollout import Rollout, summary_table
+from sim2real_bridge.sim.task import ReachTask
+
+ARMING_PATIENCE_S = 60.0
+
+
+class ReachTaskNode(base.BridgeNode):
+    def __init__(self) -> None:
+        super().__init__("reach_task")
+        deployment = self.deployment
+        if deployment.parameters.task is None:
+            raise FileError(deployment.origin, "task", "missing. Describe the goals to reach.")
+        self._task = ReachTask(deployment)
+        source, goals = self._task.settings.source, self._task.settings.goals
+        self._rollout = Rollout(deployment.limits, goals, self._task.scores)
+        self._goal_type = MESSAGE_TYPES[deployment.contract.sources[source].type]
+        self._goals = self.create_publisher(self._goal_type, deployment.topic(source), 1)
+        self._states = self.inbox(
+            JointTrajectoryControllerState,
+            f"{deployment.parameters.robot.controller}/controller_state",
+            base.best_effort(100 if goals else 1),
+        )
+        self._arm = self.create_client(Trigger, base.ARM_SERVICE)
+        self._stop = self.create_client(Trigger, base.STOP_SERVICE)
+        self._arming: Any = None
+        self._blockers = ["trajectory_relay has not reported."]
+        self._give_up_s = time.monotonic() + ARMING_PATIENCE_S
+        self.create_subscription(RelayStatus, base.STATUS_TOPIC, self._on_status, base.latched(1))
+        self.create_timer(to_s(CAMERA_PERIOD_NS), self._step)
+        self.create_steady_timer(1.0, self._check_patience)
+
+    def _step(self) -> None:
+        scored = len(self._task.scores)
+        for state in self._states.messages():
+            self._observe(state)
+        self._publish_goal()
+        for number, score in enumerate(self._task.scores[scored:], start=scored + 1):
+            verdict = "held" if score.held else "missed"
+            self.get_logger().info(
+                f"Goal {number} {verdict}, within {1000 * score.error_m:.1f} mm."
+            )
+        if self._task.finished:
+            self._finish()
+
+    def _publish_goal(self) -> None:
+        reading, goal = self._task.reading(self.now_ns()), self._goal_type()
+        goal.header.frame_id = reading.frame
+        goal.header.stamp = messages.time_message(reading.stamp_ns)
+        if len(reading.values) == 3:
+            messages.fill(goal.point, reading.values)
+        else:
+            messages.fill(goal.pose.position, reading.values[:3])
+            messages.fill(goal.pose.orientation, reading.values[3:])
+        self._goals.publish(goal)
+
+    def _observe(self, state: JointTrajectoryControllerState) -> None:
+        order = [state.joint_names.index(joint) for joint in self.deployment.joints]
+        arrays = (state.reference.positions, state.feedback.positions, state.feedback.velocities)
+        if not all(arrays):
+            return
+        reference, position, velocity = np.array(arrays)[:, order]
+        stamp_ns = messages.nanoseconds(state.header.stamp)
+        error_m = self._task.observe(stamp_ns, position, velocity)
+        if self._rollout.goals and self._task.start_ns is not None:
+            self._rollout.record(stamp_ns, reference, error_m)
+
+    def _on_status(self, status: RelayStatus) -> None:
+        self._blockers = list(status.blockers)
+        self._rollout.interventions, self._rollout.underruns = (
+            status.interventions,
+            status.underruns,
+        )
+        if self._task.start_ns is None:
+            if status.state == RelayStatus.RUNNING or status.cause:
+                self._task.start_ns = messages.nanoseconds(status.stamp)
+            elif not status.blockers and self._may_ask_to_arm():
+                self._arming = self._arm.call_async(Trigger.Request())
+        elif status.cause and status.state != RelayStatus.BRAKING and self._rollout.goals:
+            self._rollout.fault = status.reason
+            self._finish()
+
+    def _may_ask_to_arm(self) -> bool:
+        """Only until it has worked once: after a stop, nothing resumes by itself."""
+        if self._arming is None:
+            return bool(self._arm.service_is_ready())
+        return bool(self._arming.done() and not self._arming.result().success)
+
+    def _check_patience(self) -> None:
+        if (
+            self._task.start_ns is None
+            and self._rollout.goals
+            and time.monotonic() > self._give_up_s
+        ):
+            self._rollout.fault = f"Arming was refused. {' '.join(self._blockers)}"
+            self._finish()
+
+    def _finish(self) -> None:
+        if self.exit_status is not None:
+            return
+        self._stop.call_async(Trigger.Request())
+        plot = Path(self._task.settings.plot).absolute() if self._task.settings.plot else None
+        self.exit_status = 0 if self._rollout.summary()["success"] else 1
+        try:
+            report = summary_table(compare_with_raw(self.deployment, self._rollout, plot))
+        except FileError as error:
+            report, plot, self.exit_status = str(error), None, 1
+        print(report + (f"\nPlot: {plot}" if plot else ""), flush=True)

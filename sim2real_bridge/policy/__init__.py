@@ -1,0 +1,1 @@
+"""One small interface for policies, and its backends."""

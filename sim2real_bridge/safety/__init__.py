@@ -1,0 +1,1 @@
+"""Guards, and the state machine that acts on them."""

@@ -1,0 +1,1 @@
+"""The simulated robot, and the pipeline on simulated time."""

@@ -1,0 +1,85 @@
+"""A policy against the simulated robot, on simulated time and without ROS."""
+
+from collections.abc import Mapping
+
+from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.quantities import to_ns
+from sim2real_bridge.dynamics.kinematics import Kinematics
+from sim2real_bridge.observation.sensors import Reading
+from sim2real_bridge.sim.drivers import BridgeDriver, Driver
+from sim2real_bridge.sim.robot import SimRobot
+from sim2real_bridge.sim.rollout import Rollout
+from sim2real_bridge.sim.task import ReachTask
+from sim2real_bridge.sim.timer import Timer
+
+CAMERA_PERIOD_NS = to_ns(1 / 30)
+ARMING_PATIENCE_S = 1.0
+DEFAULT_DURATION_S = 10.0
+
+
+class Simulation:
+    """`constants` are readings that never change, by source. They go before the task's goals."""
+
+    def __init__(
+        self,
+        deployment: Deployment,
+        driver: type[Driver] = BridgeDriver,
+        constants: Mapping[str, Reading] | None = None,
+    ) -> None:
+        self._deployment, self._constants = deployment, constants or {}
+        settings = deployment.parameters.task
+        wants_task = settings is not None and settings.source not in self._constants
+        self.task = ReachTask(deployment) if wants_task else None
+        self.robot = SimRobot(deployment)
+        self._tree = Kinematics(deployment.require_urdf("simulation"), deployment.joints)
+        self.driver = driver(deployment, self.robot, self._tree)
+        self.rollout = Rollout(deployment.limits)
+        self._camera_timer = Timer(CAMERA_PERIOD_NS, self.robot.now_ns)
+
+    def step(self) -> str:
+        """Advance by one step of the robot. Returns the reason once the driver has stopped."""
+        robot, task = self.robot, self.task
+        if self._camera_timer.fires(robot.now_ns):
+            self._tree.move(robot.plant.position)
+            for source, reading in self._constants.items():
+                self.driver.sense(source, Reading(robot.now_ns, reading.frame, reading.values))
+            if task:
+                self.driver.sense(task.settings.source, task.reading(robot.now_ns))
+        stopped = self.driver.step()
+        robot.step()
+        error_m = 0.0
+        if task:
+            error_m = task.observe(robot.now_ns, robot.plant.position, robot.plant.velocity)
+        self.rollout.record(robot.now_ns, robot.reference[0], error_m)
+        return stopped
+
+    def start(self) -> list[str]:
+        """Arm as soon as the checks pass. Returns what prevented it."""
+        parameters = self._deployment.parameters
+        inference_s = parameters.sim.inference_delay_s + parameters.runner.added_delay_s
+        for _ in range(self.robot.steps_in(ARMING_PATIENCE_S + inference_s)):
+            if not (blockers := self.driver.start()):
+                break
+            self.step()
+        self.rollout = Rollout(self._deployment.limits)
+        return blockers
+
+    def run(self, duration_s: float | None = None) -> Rollout:
+        """For `duration_s`, or else until the task is over."""
+        robot, task = self.robot, self.task
+        blockers, rollout = self.start(), self.rollout
+        duration_ns = to_ns(duration_s or 0) or (task.duration_ns if task else 0)
+        end_ns = robot.now_ns + (duration_ns or to_ns(DEFAULT_DURATION_S))
+        if task:
+            rollout.scores, rollout.goals = task.scores, task.goals_within(end_ns - robot.now_ns)
+            task.start_ns = robot.now_ns
+        if blockers:
+            rollout.fault = f"Arming was refused. {' '.join(blockers)}"
+        while robot.now_ns < end_ns and not rollout.fault:
+            rollout.fault = self.step()
+        if isinstance(self.driver, BridgeDriver):
+            relay = self.driver.relay
+            rollout.interventions = relay.counts.interventions
+            rollout.underruns = relay.counts.underruns
+            rollout.fault = rollout.fault or relay.supervisor.reason
+        return rollout

@@ -1,0 +1,89 @@
+"""A stiff, position-controlled arm in MuJoCo, behind a trajectory controller."""
+
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.parameters import SimJoint
+from sim2real_bridge.contract.quantities import Array, to_ns
+from sim2real_bridge.contract.schema import SettingError, require_known
+from sim2real_bridge.dynamics.model import ServoModel
+from sim2real_bridge.observation.joints import JointReading
+from sim2real_bridge.sim.controller import Trajectory, TrajectoryController
+
+START_NS = to_ns(1.0)  # a stamp of zero would read as missing
+SERVO_FREQUENCY_RAD_S = 200.0
+# A URDF leaves out the geared rotors, which dominate the inertia of a light wrist.
+ROTOR_SHARE_OF_LARGEST_INERTIA = 0.05
+
+
+def start_position(deployment: Deployment) -> Array:
+    given = deployment.parameters.sim.joints
+    try:
+        require_known(given, deployment.joints, "sim.joints", "joint")
+    except SettingError as error:
+        raise FileError(deployment.origin, error.key, str(error)) from None
+    limits = deployment.limits
+    default = np.clip(deployment.contract.default_pose(), limits.min_position, limits.max_position)
+    return _setting(deployment, "start_position", default)
+
+
+def _setting(deployment: Deployment, name: str, default: Array) -> Array:
+    given = deployment.parameters.sim.joints
+    values = [getattr(given.get(joint, SimJoint()), name) for joint in deployment.joints]
+    return np.array([d if v is None else v for v, d in zip(values, default, strict=True)])
+
+
+class SimRobot:
+    def __init__(self, deployment: Deployment, start_ns: int = START_NS) -> None:
+        sim = deployment.parameters.sim
+        self.now_ns, self.step_ns = start_ns, to_ns(sim.step_s)
+        self._names = deployment.joints
+        source = Path(sim.model) if sim.model else deployment.require_urdf("simulation")
+        self.plant = ServoModel(source, self._names, sim.step_s)
+        if not sim.model:
+            rotor = ROTOR_SHARE_OF_LARGEST_INERTIA * self.plant.inertia.max()
+            self.plant.add_armature(np.full(len(self._names), rotor))
+        stiffness = _setting(deployment, "stiffness", SERVO_FREQUENCY_RAD_S**2 * self.plant.inertia)
+        critical = 2 * np.sqrt(stiffness * self.plant.inertia)
+        self.plant.set_gains(stiffness, _setting(deployment, "damping", critical))
+        start = start_position(deployment)
+        self.plant.reset(start)
+        self._controller = TrajectoryController(start)
+        self.reference = self._controller.sample(self.now_ns)
+        self._random = np.random.default_rng([sim.seed, 1])
+        self._noise = np.array([[sim.position_noise_rad], [sim.velocity_noise_rad_s]])
+        self._bus = deque([start] * self.steps_in(sim.command_delay_s))
+        self._readings = deque([self._measure()], maxlen=self.steps_in(sim.sensor_delay_s) + 1)
+
+    def steps_in(self, duration_s: float) -> int:
+        return -(-to_ns(duration_s) // self.step_ns)
+
+    @property
+    def joint_reading(self) -> JointReading:
+        """As late as the sensor delay says, and stamped with when it was measured."""
+        return self._readings[0]
+
+    @property
+    def reference_reading(self) -> JointReading:
+        return JointReading(self.now_ns, self._names, *self.reference[:2])
+
+    def command(self, trajectory: Trajectory) -> None:
+        """Raises RejectedTrajectoryError where the real controller would."""
+        measured = np.array([self.plant.position, self.plant.velocity])
+        self._controller.accept(trajectory, self.now_ns, measured)
+
+    def step(self) -> None:
+        self.now_ns += self.step_ns
+        self.reference = self._controller.sample(self.now_ns)
+        self._bus.append(self.reference[0])
+        self.plant.step(self._bus.popleft(), self.plant.substeps)
+        self._readings.append(self._measure())
+
+    def _measure(self) -> JointReading:
+        noise = self._noise * self._random.standard_normal((2, len(self._names)))
+        position, velocity = self.plant.position + noise[0], self.plant.velocity + noise[1]
+        return JointReading(self.now_ns, self._names, position, velocity)

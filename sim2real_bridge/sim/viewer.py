@@ -1,0 +1,27 @@
+"""A window on the simulated robot."""
+
+import os
+import sys
+
+from sim2real_bridge.contract.errors import BridgeError
+from sim2real_bridge.dynamics.model import ServoModel
+
+
+def require_display() -> None:
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        raise BridgeError("The viewer needs a display, and DISPLAY is not set. Run without it.")
+
+
+class Viewer:
+    def __init__(self, plant: ServoModel) -> None:
+        require_display()
+        import mujoco.viewer  # loads OpenGL
+
+        plant.model.vis.headlight.ambient[:] = 0.4
+        self._window = mujoco.viewer.launch_passive(
+            plant.model, plant.data, show_left_ui=False, show_right_ui=False
+        )
+
+    def show(self) -> None:
+        if self._window.is_running():
+            self._window.sync()
