@@ -6,6 +6,8 @@
       urdf: package://sim2real_bridge/examples/reach/arm.urdf
     limits:
       all: {velocity: 2.5, acceleration: 15.0, jerk: 500.0}
+    sources:
+      target: {max_age_s: 0.2}  # 30 ms of delay, 33 ms between frames, and room to lose a few
 
     sim:
       camera_delay_s: 0.03

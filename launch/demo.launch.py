@@ -4,27 +4,13 @@ from launch.actions import (
     DeclareLaunchArgument,
     LogInfo,
     OpaqueFunction,
-    RegisterEventHandler,
-    Shutdown,
 )
-from launch.event_handlers import OnProcessExit
-from launch.events.process import ProcessExited
 
 from launch import Action, LaunchContext, LaunchDescription
-from sim2real_bridge.contract.errors import BridgeError
 from sim2real_bridge.contract.files import share_folder
 from sim2real_bridge.nodes import launching
 from sim2real_bridge.sim.loop import Simulation
 from sim2real_bridge.sim.viewer import require_display
-
-
-def end(event: ProcessExited, context: LaunchContext) -> list[Action]:
-    if context.is_shutdown:
-        return []
-    if event.returncode or "reach_task" not in event.process_name:
-        # Raising is the only way to make `ros2 launch` exit with an error.
-        raise BridgeError(f"The demo failed: {event.process_name} ended with {event.returncode}.")
-    return [Shutdown(reason="the demo is over")]
 
 
 def start(context: LaunchContext) -> list[Action]:
@@ -39,7 +25,7 @@ def start(context: LaunchContext) -> list[Action]:
         require_display()
     return [
         LogInfo(msg=launching.isolate(context, deployment)),
-        RegisterEventHandler(OnProcessExit(on_exit=end)),
+        launching.end_with_task(any_exit_fails=True),
         launching.include_bridge(deployment, sim_time=True),
         launching.node(context, "sim_robot", deployment, sim_time=True),
         launching.node(context, "reach_task", deployment, sim_time=True, output_format="{line}"),

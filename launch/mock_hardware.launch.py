@@ -82,6 +82,7 @@ def start(context: LaunchContext) -> list[Action]:
         endless = launching.load(context, launching.numbers(context, goals="task.goals"))
         ReachTask(endless)  # finds any mistake in the task before a node starts
         actions.append(launching.node(context, "reach_task", endless, sim_time=False))
+        actions.append(launching.end_with_task(any_exit_fails=False))
     return [LogInfo(msg=launching.isolate(context, deployment)), *actions]
 
 

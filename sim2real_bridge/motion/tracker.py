@@ -43,9 +43,13 @@ class Tracker:
         speed_change = plan_velocity + _bounded(closing, stoppable) - state.velocity
         ramp = np.abs(limiter.acceleration_for(speed_change))
         wanted = _bounded(self._velocity_gain * speed_change, ramp)
-        acceleration = self._carry * state.acceleration + (1 - self._carry) * wanted
+        lowest, highest = self._envelope(plan)
+        # At a bound the acceleration is the brake's. Carrying it on would bounce the joint back.
+        room = np.minimum(state.position - lowest, highest - state.position)
+        carry = np.where(room < self._slack / 2, 0.0, self._carry)
+        acceleration = carry * state.acceleration + (1 - carry) * wanted
         target = state.position + (state.velocity + acceleration * step_s) * step_s
-        return limiter.follow(state, target, *self._envelope(plan))[0]  # type: ignore[no-any-return]
+        return limiter.follow(state, target, lowest, highest)[0]  # type: ignore[no-any-return]
 
     def _envelope(self, plan: Array) -> tuple[Array, Array]:
         """Where the plan goes and where it could stop: the command must not swing beyond."""

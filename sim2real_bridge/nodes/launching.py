@@ -6,7 +6,14 @@ import time
 from typing import Any
 
 import rclpy
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    IncludeLaunchDescription,
+    RegisterEventHandler,
+    Shutdown,
+)
+from launch.event_handlers import OnProcessExit
+from launch.events.process import ProcessExited
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -101,6 +108,23 @@ def include_bridge(deployment: Deployment, sim_time: bool) -> IncludeLaunchDescr
             ("added_delay_s", str(delay_s)),
         ],
     )
+
+
+def end_with_task(*, any_exit_fails: bool) -> RegisterEventHandler:
+    """Ends the launch when reach_task does, with its result."""
+
+    def on_exit(event: ProcessExited, context: LaunchContext) -> list[Shutdown]:
+        is_task = event.process_name.startswith("reach_task")
+        if context.is_shutdown or not (is_task or any_exit_fails):
+            return []
+        if event.returncode or not is_task:
+            # Raising is the only way to make `ros2 launch` exit with an error.
+            raise BridgeError(
+                f"The task failed: {event.process_name} ended with {event.returncode}."
+            )
+        return [Shutdown(reason="the task is over")]
+
+    return RegisterEventHandler(OnProcessExit(on_exit=on_exit))
 
 
 def domain_argument() -> DeclareLaunchArgument:

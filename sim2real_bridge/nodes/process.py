@@ -1,5 +1,6 @@
 """The main function of every node's executable."""
 
+import gc
 import importlib
 import os
 import signal
@@ -39,12 +40,17 @@ def main() -> None:
     os._exit(status)  # without waiting for that inference, or for a viewer
 
 
-def _spin(nodes: list[Any]) -> int:
+def make_executor(**options: Any) -> Any:
+    """The events executor takes a fraction of the CPU."""
     try:
-        from rclpy.experimental import EventsExecutor as Executor
+        from rclpy.experimental import EventsExecutor
     except ImportError:  # Humble
-        Executor = SingleThreadedExecutor
-    executor, done = Executor(), Future()
+        return SingleThreadedExecutor(**options)
+    return EventsExecutor(**options)
+
+
+def _spin(nodes: list[Any]) -> int:
+    executor, done = make_executor(), Future()
 
     def check_for_exit() -> None:
         statuses = [node.exit_status for node in nodes if node.exit_status is not None]
@@ -54,5 +60,8 @@ def _spin(nodes: list[Any]) -> int:
     nodes[0].create_steady_timer(EXIT_POLL_S, check_for_exit)
     for node in nodes:
         executor.add_node(node)
+        node.get_logger().info("Started.")  # the first line costs tens of milliseconds
+    # A full collection of everything imported so far would pause a node for 50 ms or more.
+    gc.freeze()
     executor.spin_until_future_complete(done)
     return int(done.result())

@@ -81,7 +81,7 @@ class ReachTaskNode(base.BridgeNode):
         reference, position, velocity = np.array(arrays)[:, order]
         stamp_ns = messages.nanoseconds(state.header.stamp)
         error_m = self._task.observe(stamp_ns, position, velocity)
-        if self._rollout.goals and self._task.start_ns is not None:
+        if self.on_sim_time and self._rollout.goals and self._task.start_ns is not None:
             self._rollout.record(stamp_ns, reference, error_m)
 
     def _on_status(self, status: RelayStatus) -> None:
@@ -120,6 +120,13 @@ class ReachTaskNode(base.BridgeNode):
         self._stop.call_async(Trigger.Request())
         plot = Path(self._task.settings.plot).absolute() if self._task.settings.plot else None
         self.exit_status = 0 if self._rollout.summary()["success"] else 1
+        if not self.on_sim_time:  # a real clock's stamps are too uneven to take derivatives by
+            summary = self._rollout.summary()
+            print(
+                f"{summary['held']} of {summary['of']} goals held. {self._rollout.fault}",
+                flush=True,
+            )
+            return
         try:
             report = summary_table(compare_with_raw(self.deployment, self._rollout, plot))
         except FileError as error:

@@ -1,5 +1,7 @@
 """sim_robot: MuJoCo behind the topics of a real robot."""
 
+import time
+
 import numpy as np
 from control_msgs.msg import JointTrajectoryControllerState
 from rosgraph_msgs.msg import Clock
@@ -40,10 +42,15 @@ class SimRobotNode(base.BridgeNode):
         self._tf_static = self.create_publisher(TFMessage, "/tf_static", base.latched(1))
         self._tf_static.publish(self._transforms(self._robot.now_ns, moving=False))
         self._tf_timer = Timer(TF_PERIOD_NS, self._robot.now_ns)
+        self._stepped_ns = 0
         self.create_steady_timer(to_s(self._robot.step_ns), self._step)
 
     def _step(self) -> None:
         robot = self._robot
+        # After a stall the executor delivers every missed call; time must not race through them.
+        if time.monotonic_ns() - self._stepped_ns < robot.step_ns // 2:
+            return
+        self._stepped_ns = time.monotonic_ns()
         while not self.on_sim_time and robot.now_ns + 2 * robot.step_ns <= self.now_ns():
             robot.step()
         if message := self._trajectories.newest():

@@ -11,6 +11,7 @@ from sim2real_bridge.contract.quantities import Array, Tensors, to_ns
 from sim2real_bridge.frames.transform import TransformTree
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.motion.spline import Spline
+from sim2real_bridge.observation.freshness import Stall
 from sim2real_bridge.observation.inputs import InputBuilder
 from sim2real_bridge.observation.joints import Joints
 from sim2real_bridge.observation.sensors import Sensors
@@ -39,6 +40,7 @@ class Normalizer:
         self._default = self._contract.default_pose()
         self._commit_ns = to_ns(deployment.parameters.motion.commit_s)
         self._relay_timeout_ns = to_ns(deployment.parameters.guards.node_timeout_s)
+        self._stall = Stall(self._contract.period_ns)
         self._emulator = None
         if deployment.emulates_servo:
             # MuJoCo is slow to import, and only this needs it.
@@ -85,10 +87,11 @@ class Normalizer:
         self._now_ns, self._put_off = now_ns, self.lockstep and self._awaited_tick is not None
         if now_ns - self._heard_ns > self._relay_timeout_ns:
             self._command = None
+        recovering = self._stall.just_ended(now_ns)
         try:
             observation = self._observe(now_ns)
         except SensorError as error:
-            self.problems = [str(error)]
+            self.problems = self.problems if recovering else [str(error)]
             return None
         self.problems = []
         return observation

@@ -14,6 +14,7 @@ from sim2real_bridge.motion.planner import Planner
 from sim2real_bridge.motion.spline import Spline
 from sim2real_bridge.motion.stream import Stream, Window, window
 from sim2real_bridge.motion.timeline import Timeline
+from sim2real_bridge.observation.freshness import Stall
 from sim2real_bridge.safety.robot_watch import RobotWatch
 from sim2real_bridge.safety.supervisor import Cause, State, Supervisor
 from sim2real_bridge.safety.verdicts import Verdicts
@@ -65,6 +66,7 @@ class Relay:
         self._run: _Run | None = None
         self._now_ns = 0
         self.step_ns = self._planner.step_ns
+        self._stall = Stall(self.step_ns)
         self.robot = RobotWatch(deployment)
         self.supervisor = Supervisor(last_epoch)
         self.counts = Counts()
@@ -123,10 +125,12 @@ class Relay:
     def step(self, now_ns: int) -> Proposal | None:
         """Call at `motion.rate_hz`. If the proposal goes out in time, tell `sent`."""
         self._advance_clock(now_ns)
-        run = self._run
+        run, recovering = self._run, self._stall.just_ended(now_ns)
         if run and self.running:
             self._stop_on_objection(now_ns)
             for cause, reason in self.robot.faults(run.stream.command, now_ns):
+                if recovering:
+                    return None
                 self.supervisor.stop(cause, reason)
             if self.running:
                 return self._plan(run, now_ns)

@@ -61,8 +61,7 @@ def test_a_point_is_converted_to_the_frame_and_unit_of_the_contract_and_normaliz
     point = Reading(side.now_ns, "camera_optical_frame", np.array([0.1, 0.2, 1.5]))
     side.normalizer.sensors.add("seen", point)
     np.testing.assert_allclose(side.observe([0, 0]).inputs["obs"], [5, -1, -2], atol=1e-5)
-    side.now_ns += 100 * MS
-    assert side.observe([0, 0]) is None
+    assert [side.observe([0, 0]) is None for _ in range(5)] == [False] * 4 + [True]
     assert "'seen' is stale" in side.normalizer.problems[0]
 
 

@@ -247,6 +247,18 @@ def test_a_late_step_continues_from_the_brake_already_sent(moving):
     np.testing.assert_allclose(moving.position, [0.9, -0.9], atol=1e-3)
 
 
+@pytest.mark.parametrize("recovers", [True, False])
+def test_after_a_machine_pause_nothing_moves_until_the_sensors_are_back(moving, recovers):
+    sent, moving.silent = moving.sent, {"joints"}
+    moving.step(300 * MS)
+    assert (moving.state, moving.sent) == ("running", sent)
+    moving.silent = set() if recovers else {"joints"}
+    moving.run(0.12, target=[0.9, -0.9])
+    assert (moving.cause, moving.sent > sent) == (
+        (None, True) if recovers else ("joint_states", False)
+    )
+
+
 def test_a_long_stall_latches(moving):
     moving.step(600 * MS)
     assert_latched(moving, "relay_stalled")

@@ -3,8 +3,27 @@ import os
 from pathlib import Path
 
 import pytest
+from support.pauses import blame_pauses
 
 DOMAINS = itertools.count(os.getpid())
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "ros2_control" in item.fixturenames:
+            item.add_marker(pytest.mark.flaky(reruns=3, only_rerun="MachinePausedError"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """The real controller runs on the wall clock, and a virtual machine can pause under it.
+
+    The bridge then rightly stops the arm. Only a failure during such a pause is tried again.
+    """
+    if "ros2_control" not in item.fixturenames:
+        return (yield)
+    with blame_pauses():
+        return (yield)
 
 
 @pytest.fixture

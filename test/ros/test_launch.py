@@ -37,12 +37,14 @@ def test_the_demo_refuses_to_start_beside_a_robot(graph):
     assert "process started" not in demo.output
 
 
-@pytest.mark.parametrize("started_after", ["process started", "running: armed"])
-def test_ctrl_c_stops_everything_cleanly(graph, started_after):
+@pytest.mark.parametrize("moment", ["during imports", "in motion"])
+def test_ctrl_c_stops_everything_cleanly(graph, moment):
     demo = graph.launch("demo", goals=0)
     graph.until(lambda: "[reach_task-5]: process started" in demo.output, "the nodes")
-    if started_after != "process started":
-        graph.until(lambda: started_after in demo.output, started_after)
+    last = demo.child("reach_task")
+    graph.until(lambda: last.memory_info().rss > 30e6, "its first imports")
+    if moment == "in motion":
+        graph.until(lambda: "running: armed" in demo.output, "arming")
     demo.signal_all(signal.SIGINT)
     assert demo.wait() == 0
     assert "Traceback" not in demo.output

@@ -101,9 +101,8 @@ def test_the_third_party_ur10_policy_reaches_its_goals(graph, watch, third_party
     params_file = third_party("ur10_reach") / "params.yaml"
     launch = graph.launch("mock_hardware", params_file=params_file, goals=3)
     watch.until_state("running")
-    watch.until_state("idle")
-    graph.until(lambda: "Goal 3" in launch.output, "the last score")
-    assert launch.output.count(" held, within") == 3
+    graph.until(lambda: launch.popen.poll() is not None, "the end of the task")
+    assert (launch.wait(), "3 of 3 goals held" in launch.output) == (0, True)
     assert_within_limits(watch, velocity=np.array([2.16, 2.16, 3.15, 3.2, 3.2, 3.2]))
 
 

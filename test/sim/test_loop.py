@@ -40,7 +40,7 @@ def test_a_camera_with_body_axes_blocks_arming(tmp_path):
 
 
 def test_a_camera_later_than_its_age_limit_blocks_arming():
-    assert "'target' is stale" in Simulation(demo({"sim.camera_delay_s": 0.15})).run().fault
+    assert "'target' is stale" in Simulation(demo({"sim.camera_delay_s": 0.25})).run().fault
 
 
 @pytest.mark.parametrize(("command_s", "sensor_s"), [(0.0, 0.0), (0.02, 0.0), (0.01, 0.035)])

@@ -13,7 +13,6 @@ import rclpy
 from ament_index_python.packages import get_package_prefix
 from control_msgs.msg import JointTrajectoryControllerState
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.serialization import deserialize_message
 from sim2real_bridge.msg import RelayStatus
 from std_srvs.srv import Trigger
@@ -21,8 +20,9 @@ from trajectory_msgs.msg import JointTrajectory
 
 from sim2real_bridge.nodes.base import latched
 from sim2real_bridge.nodes.messages import nanoseconds
+from sim2real_bridge.nodes.process import make_executor
 
-PATIENCE_S = 90
+PATIENCE_S = 45
 CONTROLLER = "joint_trajectory_controller"
 
 
@@ -75,7 +75,7 @@ class Graph:
         self._context = rclpy.Context()
         rclpy.init(context=self._context, domain_id=domain)
         self.node = rclpy.create_node("test", context=self._context)
-        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor = make_executor(context=self._context)
         self._executor.add_node(self.node)
 
     def close(self):
