@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from collections.abc import MutableMapping
 from typing import Any
 
 import rclpy
@@ -114,15 +115,13 @@ def end_with_task(*, any_exit_fails: bool) -> RegisterEventHandler:
     """Ends the launch when reach_task does, with its result."""
 
     def on_exit(event: ProcessExited, context: LaunchContext) -> list[Shutdown]:
-        is_task = event.process_name.startswith("reach_task")
-        if context.is_shutdown or not (is_task or any_exit_fails):
+        name = event.process_name.rpartition("-")[0]
+        if context.is_shutdown or not (name == "reach_task" or any_exit_fails):
             return []
-        if event.returncode or not is_task:
+        if event.returncode:
             # Raising is the only way to make `ros2 launch` exit with an error.
-            raise BridgeError(
-                f"The task failed: {event.process_name} ended with {event.returncode}."
-            )
-        return [Shutdown(reason="the task is over")]
+            raise BridgeError(f"The task failed: {name} ended with {event.returncode}.")
+        return [Shutdown(reason="the task is over")] if name in ("reach_task", "sim_robot") else []
 
     return RegisterEventHandler(OnProcessExit(on_exit=on_exit))
 
@@ -135,14 +134,23 @@ def domain_argument() -> DeclareLaunchArgument:
     )
 
 
+def keep_on_loopback(environment: MutableMapping[str, str], middleware: str) -> None:
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY"):
+        environment.pop(name, None)
+    environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if "fastrtps" in middleware:
+        profile = str(share_folder() / "config/fastdds_loopback.xml")
+        environment["FASTRTPS_DEFAULT_PROFILES_FILE"] = profile
+        environment["FASTDDS_DEFAULT_PROFILES_FILE"] = profile
+        environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"
+    elif environment.get("ROS_DISTRO") == "humble":
+        environment["ROS_LOCALHOST_ONLY"] = "1"
+
+
 def isolate(context: LaunchContext, deployment: Deployment) -> str:
     """Keep a robot that arms itself away from any real one. Returns a line for the log."""
     environment = context.environment
-    environment.pop("ROS_STATIC_PEERS", None)
-    if environment.get("ROS_DISTRO") == "humble":
-        environment["ROS_LOCALHOST_ONLY"] = "1"
-    else:
-        environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    keep_on_loopback(environment, rclpy.get_rmw_implementation_identifier())
     wanted = context.launch_configurations["domain_id"]
     if wanted != "private" and not (wanted.isdecimal() and int(wanted) <= 232):
         raise BridgeError(f"domain_id:={wanted} is no domain. Give 0 to 232, or 'private'.")

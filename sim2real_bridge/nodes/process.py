@@ -23,9 +23,14 @@ EXIT_POLL_S = 0.05
 def main() -> None:
     """Runs the nodes that the executable is named after. The stop signals must be blocked."""
     nodes = []
+    names = Path(sys.argv[0]).name.split("_and_")
+    if "trajectory_relay" in names:
+        # Fast DDS's shared memory can hold a message back for 333 ms when a peer appears, and a
+        # trajectory that arrives that late is a jump.
+        os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        for name in Path(sys.argv[0]).name.split("_and_"):
+        for name in names:
             module = importlib.import_module(f"sim2real_bridge.nodes.{name}")
             nodes.append(getattr(module, f"{name.title().replace('_', '')}Node")())
         status = _spin(nodes)

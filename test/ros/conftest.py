@@ -30,12 +30,17 @@ def pytest_runtest_call(item):
 def graph(tmp_path, monkeypatch):
     """A ROS graph on loopback, in a domain of its own."""
     pytest.importorskip("sim2real_bridge.msg", reason="needs ROS: run it with `make test`")
+    from rclpy import get_rmw_implementation_identifier
     from support.graph import Graph
 
-    if os.environ.get("ROS_DISTRO") == "humble":
-        monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
-    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-    monkeypatch.delenv("ROS_STATIC_PEERS", raising=False)
+    from sim2real_bridge.nodes.launching import keep_on_loopback
+
+    environment = dict(os.environ)
+    keep_on_loopback(environment, get_rmw_implementation_identifier())
+    for name in os.environ.keys() - environment.keys():
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
     graph = Graph(tmp_path, domain=215 + next(DOMAINS) % 17)
     yield graph
     graph.close()

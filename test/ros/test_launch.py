@@ -41,7 +41,7 @@ def test_the_demo_refuses_to_start_beside_a_robot(graph):
 def test_ctrl_c_stops_everything_cleanly(graph, moment):
     demo = graph.launch("demo", goals=0)
     graph.until(lambda: "[reach_task-5]: process started" in demo.output, "the nodes")
-    last = demo.child("reach_task")
+    last = graph.until(lambda: demo.child("reach_task"), "the last node")
     graph.until(lambda: last.memory_info().rss > 30e6, "its first imports")
     if moment == "in motion":
         graph.until(lambda: "running: armed" in demo.output, "arming")

@@ -46,7 +46,8 @@ class Process:
 
     def child(self, name):
         children = psutil.Process(self.popen.pid).children(recursive=True)
-        return next(c for c in children if any(name in Path(w).name for w in c.cmdline()[:2]))
+        named = (c for c in children if any(name in Path(w).name for w in c.cmdline()[:2]))
+        return next(named, None)
 
     def signal_all(self, number):
         """As a terminal does."""
