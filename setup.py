@@ -5,10 +5,11 @@ from setuptools import find_packages, setup
 SHARED_FOLDERS = {
     "sim2real_bridge.share.config": "config",
     "sim2real_bridge.share.examples.reach": "examples/reach",
+    "sim2real_bridge.share.examples.camera_reach": "examples/camera_reach",
 }
 
 setup(
     packages=[*find_packages(include=["sim2real_bridge*"]), *SHARED_FOLDERS],
     package_dir=SHARED_FOLDERS,
-    package_data={name: ["*.yaml", "*.urdf", "*.onnx"] for name in SHARED_FOLDERS},
+    package_data={name: ["*.yaml", "*.urdf", "*.onnx", "*.npz"] for name in SHARED_FOLDERS},
 )

@@ -4,14 +4,14 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
+from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.nodes import launching
-from sim2real_bridge.pipeline.preflight import check_files
 
 
 def start(context: LaunchContext) -> list[Node]:
     overrides = launching.numbers(context, added_delay_s="runner.added_delay_s")
     deployment = launching.load(context, overrides)
-    check_files(deployment)
+    require_sound(deployment)
     policy_side = ["observation_normalizer", "policy_runner"]
     if not launching.is_on(context, "split"):
         policy_side = ["_and_".join(policy_side)]

@@ -11,10 +11,10 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import Action, LaunchContext, LaunchDescription
+from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.files import share_folder
 from sim2real_bridge.nodes import launching
-from sim2real_bridge.pipeline.preflight import check_files
 from sim2real_bridge.sim.robot import start_position
 from sim2real_bridge.sim.task import ReachTask
 
@@ -76,7 +76,7 @@ def ros2_control(context: LaunchContext, deployment: Deployment) -> list[Action]
 
 def start(context: LaunchContext) -> list[Action]:
     deployment = launching.load(context, {})
-    check_files(deployment)
+    require_sound(deployment)
     actions = [*ros2_control(context, deployment), launching.include_bridge(deployment, False)]
     if deployment.parameters.task:
         endless = launching.load(context, launching.numbers(context, goals="task.goals"))

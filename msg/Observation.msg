@@ -3,5 +3,6 @@ builtin_interfaces/Time stamp  # the moment it describes, usually the end of the
 uint64 epoch                   # which arming it belongs to
 uint64 tick                    # policy calls since that arming
 Tensor[] inputs
-float64[] anchor               # what a relative action is counted from [rad or m], in contract order
+float64[] position             # what relative actions count from [rad or m], in contract order
+float64[] last_target          # what incremental actions count from
 bool emulated                  # the action drives the emulated servo, not the relay

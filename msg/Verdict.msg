@@ -1,3 +1,4 @@
 # A node's word on whether the robot may move. It is repeated; silence counts as no.
 string node
 string[] problems  # each with its evidence and fix; empty when all is well
+string[] warnings  # what is worth knowing but stops nothing

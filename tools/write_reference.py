@@ -36,7 +36,8 @@ def row(key: str, field: FieldInfo) -> str:
         default = ""
     else:
         default = f"`{json.dumps(field.default).strip(chr(34))}`"
-    choices = [f"`{choice}`" for t in leaves(field.annotation) for choice in typing.get_args(t)]
+    literals = (choice for t in leaves(field.annotation) for choice in typing.get_args(t))
+    choices = [f"`{choice}`" for choice in dict.fromkeys(literals)]
     limits = bounds(field)
     allowed = f"{limits[0]:g} to {limits[1]:g}" if limits else ", ".join(choices)
     return f"| `{key}` | {default} | {allowed} | {field.description} |"

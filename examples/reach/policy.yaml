@@ -19,13 +19,20 @@ inputs:
       - {term: joint_velocity}
       - {term: point, source: target, frame: base_link}
     statistics:
-      mean: [-0.002, -1.0, 1.647, 0.0, 0.923, -0.001, 0.003, 0.0, 0.003, -0.001, -0.001, 0.001,
-            0.385, -0.001, 0.18]
-      std: [0.404, 0.227, 0.3, 0.083, 0.254, 0.404, 0.729, 0.541, 0.626, 0.361, 0.569, 0.728, 0.078,
-            0.19, 0.087]
+      mean: [-0.002, -1.0, 1.647, 0.0, 0.923, -0.001, 0.003, 0.0, 0.003, -0.001, -0.001, 0.001, 0.385, -0.001, 0.18]
+      std: [0.404, 0.227, 0.3, 0.083, 0.254, 0.404, 0.729, 0.541, 0.626, 0.361, 0.569, 0.728, 0.078, 0.19, 0.087]
 
 action:
   output: actions
   horizon: 8
   mode: relative_to_observed
   scale: 0.1
+
+reference:
+  file: reference.npz
+  time: time
+  joint_velocity: joint_vel
+  sources:
+    target: {frame: base_link, position: point}
+  inputs: {observation: obs}
+  target: target

@@ -1,6 +1,6 @@
-"""Train the demo policy by imitating a scripted expert, and write policy.onnx and its statistics.
+"""Train the demo policy by imitating a scripted expert, and write its model and statistics.
 
-pip install ".[train]" && python examples/reach/train.py    # a few minutes on one core
+pip install ".[train]" && python -m examples.reach.train    # a few minutes on one core
 """
 
 import warnings
@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 SHOULDER_HEIGHT_M, UPPER_ARM_M, FOREARM_M, HAND_M = 0.2, 0.35, 0.32, 0.12  # from arm.urdf
 TARGETS_M = ([0.25, -0.33, 0.03], [0.52, 0.33, 0.33])
 EXPERT_SPEED_RAD_S, EXPERT_ACCELERATION_RAD_S2 = 2.0, 9.0
-SAMPLES = 200_000
+SAMPLES, REFERENCE_TICKS = 200_000, 8
 SCHEDULE = [(2e-3, 60), (6e-4, 60), (1.5e-4, 40), (3e-5, 20)]  # learning rate, epochs
 
 
@@ -54,9 +54,8 @@ def expert_chunk(position, velocity, goal, horizon, step_s, substeps=4):
     return np.stack(rows, axis=1)
 
 
-def demonstrations(contract, random):
-    """States on the way from one target to another, most of them near the end, and disturbed."""
-    target_m = random.uniform(*TARGETS_M, (SAMPLES, 3))
+def demonstrations(contract, target_m, random):
+    """States on the way to each target, most of them near the end and all disturbed; and chunks."""
     goal, start = goal_pose(target_m), goal_pose(random.uniform(*TARGETS_M, (SAMPLES, 3)))
     remaining = random.uniform(0, 1.05, (SAMPLES, 1)) ** 2
     spread = 0.02 + 0.15 * random.uniform(0, 1, (SAMPLES, 1)) ** 2
@@ -66,7 +65,7 @@ def demonstrations(contract, random):
     velocity += 3 * spread * random.standard_normal(goal.shape)
     chunk = expert_chunk(position, velocity, goal, contract.action.horizon, 1 / contract.rate_hz)
     actions = (chunk - position[:, None]) / contract.action.scale
-    return np.hstack([position, velocity, target_m]), actions.reshape(SAMPLES, -1)
+    return np.hstack([position, velocity]), actions.reshape(SAMPLES, -1)
 
 
 def fit(inputs, actions):
@@ -86,9 +85,10 @@ def fit(inputs, actions):
     return network
 
 
-def export(network, contract):
+def network_graph(network, contract, input_name):
+    """The nodes and weights that lead from `input_name` to the action."""
     weights, nodes = [], []
-    names = ["observation", *(f"layer{n}" for n in range(len(network.coefs_)))]
+    names = [input_name, *(f"layer{n}" for n in range(len(network.coefs_)))]
     for n, (before, after) in enumerate(pairwise(names)):
         weights.append(numpy_helper.from_array(network.coefs_[n], f"weight{n}"))
         weights.append(numpy_helper.from_array(network.intercepts_[n], f"bias{n}"))
@@ -98,29 +98,62 @@ def export(network, contract):
     shape = [1, contract.action.horizon, len(contract.joints)]
     weights.append(numpy_helper.from_array(np.array(shape), "shape"))
     nodes.append(helper.make_node("Reshape", [nodes[-1].output[0], "shape"], ["actions"]))
-    takes = helper.make_tensor_value_info(names[0], TensorProto.FLOAT, [1, network.n_features_in_])
-    gives = helper.make_tensor_value_info("actions", TensorProto.FLOAT, shape)
-    graph = helper.make_graph(nodes, "reach", [takes], [gives], weights)
+    return nodes, weights
+
+
+def export(folder, contract, nodes, weights):
+    def describe(name, shape):
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, *shape])
+
+    takes = [describe(n, spec.tensor_shape(contract.joints)) for n, spec in contract.inputs.items()]
+    gives = describe("actions", [contract.action.horizon, len(contract.joints)])
+    graph = helper.make_graph(nodes, folder.name, takes, [gives], weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    onnx.save(model, HERE / contract.model)
+    onnx.save(model, folder / contract.model)
 
 
-def write_statistics(mean, std):
+def standardize(folder, input_name, samples):
+    """Writes the statistics of the last axis into the contract, and returns the samples by them."""
+    flat = samples.reshape(-1, samples.shape[-1])
+    mean, std = (
+        flat.mean(axis=0, dtype=float).round(3) + 0.0,
+        flat.std(axis=0, dtype=float).round(3),
+    )
     yaml = YAML()
     yaml.width, yaml.default_flow_style = 1000, None
     yaml.indent(sequence=4, offset=2)
-    document = yaml.load(HERE / "policy.yaml")
-    document["inputs"]["observation"]["statistics"] = {"mean": mean.tolist(), "std": std.tolist()}
-    yaml.dump(document, HERE / "policy.yaml")
+    document = yaml.load(folder / "policy.yaml")
+    document["inputs"][input_name]["statistics"].update(mean=mean.tolist(), std=std.tolist())
+    yaml.dump(document, folder / "policy.yaml")
+    return ((samples - mean) / std).astype(np.float32)
+
+
+def write_reference(folder, contract, states, actions, **recorded):
+    """What the trained network itself gives for a few states, for the bridge to reproduce."""
+    position, velocity = np.hsplit(states, 2)
+    chunks = actions.reshape(len(states), contract.action.horizon, -1)
+    np.savez_compressed(
+        folder / contract.reference.file,
+        time=np.arange(len(states)) / contract.rate_hz,
+        joint_names=contract.joints,
+        joint_pos=position,
+        joint_vel=velocity,
+        action=chunks,
+        target=position[:, None] + contract.action.scale * chunks,
+        **recorded,
+    )
 
 
 def main():
-    contract = load_contract(HERE / "policy.yaml")
-    observations, actions = demonstrations(contract, np.random.default_rng(0))
-    mean, std = observations.mean(axis=0).round(3) + 0.0, observations.std(axis=0).round(3)
-    network = fit(((observations - mean) / std).astype(np.float32), actions.astype(np.float32))
-    export(network, contract)
-    write_statistics(mean, std)
+    contract, random = load_contract(HERE / "policy.yaml"), np.random.default_rng(0)
+    target_m = random.uniform(*TARGETS_M, (SAMPLES, 3))
+    states, actions = demonstrations(contract, target_m, random)
+    inputs = standardize(HERE, "observation", np.hstack([states, target_m]))
+    network = fit(inputs, actions.astype(np.float32))
+    export(HERE, contract, *network_graph(network, contract, "observation"))
+    few = slice(REFERENCE_TICKS)
+    predicted = network.predict(inputs[few])
+    write_reference(HERE, contract, states[few], predicted, point=target_m[few], obs=inputs[few])
 
 
 if __name__ == "__main__":

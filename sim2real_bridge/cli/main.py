@@ -3,20 +3,26 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sim2real_bridge.contract.errors import BridgeError
 
 app = typer.Typer(
-    help="Put a learned policy on a real robot. These commands need no ROS.",
+    help="Put a learned policy on a real robot. Only `check --live` needs ROS.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 
+Policy = Annotated[
+    str | None, typer.Argument(help="The contract, if the parameter file does not name it.")
+]
+ParamsFile = Annotated[
+    str, typer.Option("--params-file", "--params", help="The robot's parameter file.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="Chooses the goals and the noise.")]
 Settings = Annotated[
@@ -39,13 +45,9 @@ def demo(
 
 @app.command()
 def run(
-    policy: Annotated[
-        str | None, typer.Argument(help="The contract, if the parameter file does not name it.")
-    ] = None,
+    policy: Policy = None,
     *,
-    params_file: Annotated[
-        str, typer.Option("--params-file", "--params", help="The robot's parameter file.")
-    ],
+    params_file: ParamsFile,
     duration_s: Annotated[
         float | None,
         typer.Option("--duration", help="Simulated seconds. Default: the whole task, or 10."),
@@ -67,7 +69,47 @@ def run(
     from sim2real_bridge.cli import simulate
 
     overrides = (settings or []) + ([] if seed is None else [f"sim.seed={seed}"])
-    result, text = simulate.run(policy, params_file, overrides, constants or [], duration_s, plot)
+    _finish(
+        *simulate.run(policy, params_file, overrides, constants or [], duration_s, plot), as_json
+    )
+
+
+@app.command()
+def check(
+    policy: Policy = None,
+    *,
+    params_file: ParamsFile,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also check the running robot. Needs ROS.")
+    ] = False,
+    bag: Annotated[Path | None, typer.Option(help="Also check a ROS 2 bag.")] = None,
+    duration_s: Annotated[
+        float | None,
+        typer.Option("--duration", help="Seconds to look at. Default: 3, or the whole bag."),
+    ] = None,
+    namespace: Annotated[str, typer.Option(help="The robot's namespace.")] = "",
+    use_sim_time: Annotated[
+        bool, typer.Option("--use-sim-time", help="With --live: use /clock.")
+    ] = False,
+    latency_s: Annotated[
+        float | None,
+        typer.Option("--latency", min=0, help="Inference time [s], in place of measuring it."),
+    ] = None,
+    save_images: Annotated[
+        Path | None, typer.Option(help="A folder for the images as the policy sees them.")
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Check the contract, model and robot before anything moves. Exits 1 if a check fails."""
+    from sim2real_bridge.cli import preflight
+
+    stream = preflight.Stream(live, bag, duration_s, namespace, use_sim_time, save_images)
+    checks = preflight.run(policy, params_file, settings or [], stream, latency_s)
+    _finish(*preflight.report(checks), as_json)
+
+
+def _finish(result: dict[str, Any], text: str, as_json: bool) -> None:
     print(json.dumps(result) if as_json else text)
     raise typer.Exit(0 if result["success"] else 1)
 

@@ -8,9 +8,15 @@ from ruamel.yaml.error import YAMLError
 
 from sim2real_bridge.contract.errors import BridgeError, suggest
 from sim2real_bridge.contract.policy import Contract
-from sim2real_bridge.observation.sensors import Reading
+from sim2real_bridge.observation.readings import Reading
 
-SIZES = {"point": 3, "pose": 7}
+PARTS = {
+    "point": {"position": 3},
+    "pose": {"position": 3, "orientation": 4},
+    "twist": {"linear": 3, "angular": 3},
+    "wrench": {"force": 3, "torque": 3},
+    "array": {"values": 0},
+}
 
 
 def parse_settings(settings: list[str]) -> dict[str, Any]:
@@ -33,11 +39,20 @@ def parse_constants(constants: list[str], contract: Contract) -> dict[str, Readi
         name, _, text = constant.partition("=")
         if name not in contract.sources:
             raise BridgeError(f"--source {name}: no such source. {suggest(name, contract.sources)}")
+        kind = contract.sources[name].type
+        if kind == "text":
+            readings[name] = Reading(0, payload=text)
+            continue
+        if kind not in PARTS:
+            raise BridgeError(f"--source {name}: a {kind} cannot be given as numbers.")
         frame, _, numbers = text.rpartition(":")
-        size = SIZES[contract.sources[name].type]
         try:
-            readings[name] = Reading(0, frame, np.array(numbers.split(","), float).reshape(size))
+            values = np.array(numbers.split(","), float)
+            sizes = [size or len(values) for size in PARTS[kind].values()]
+            parts = np.split(values.reshape(sum(sizes)), np.cumsum(sizes)[:-1])
         except ValueError:
-            problem = f"write {name}=FRAME: and then {size} numbers with commas between them."
+            layout = ", ".join(f"{size or 'its'} {part}" for part, size in PARTS[kind].items())
+            problem = f"write {name}=FRAME: and then numbers with commas between them: {layout}."
             raise BridgeError(f"--source {constant}: {problem}") from None
+        readings[name] = Reading(0, frame, dict(zip(PARTS[kind], parts, strict=True)))
     return readings

@@ -27,9 +27,12 @@ def run(
     deployment = load_deployment(policy, params_file, parse_settings(settings))
     readings = parse_constants(constants, deployment.contract)
     simulation = Simulation(deployment, constants=readings)
-    for name in deployment.contract.sources:
-        if name not in readings and not (
-            simulation.task and simulation.task.settings.source == name
+    fed = {*readings, simulation.task and simulation.task.settings.source}
+    for name, source in deployment.contract.sources.items():
+        if (
+            name not in fed
+            and source.default is None
+            and not (source.command and source.type == "twist")
         ):
             raise BridgeError(
                 f"Nothing in the simulation feeds the source '{name}'. Pass --source "

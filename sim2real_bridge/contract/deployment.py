@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from sim2real_bridge.contract.limits import Limits, settle_limits
 from sim2real_bridge.contract.parameter_file import parse_parameters, read_parameter_file
 from sim2real_bridge.contract.parameters import Parameters, SourceBinding
 from sim2real_bridge.contract.policy import Contract, load_contract
-from sim2real_bridge.contract.quantities import Array, to_ns
+from sim2real_bridge.contract.quantities import Array, Mask, to_ns
 from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.contract.sources import JOINT_STATES
+from sim2real_bridge.contract.units import LengthUnit
 from sim2real_bridge.contract.urdf import Urdf, load_urdf
 
 DEFAULT_MAX_AGE_S = 0.1
+TWIST_MAX_AGE_S = 0.5
 METRES_PER_RAD = 0.1
 
 
@@ -41,11 +43,21 @@ class Deployment:
     def emulates_servo(self) -> bool:
         return self.contract.servo is not None and self.parameters.robot.emulate_servo
 
+    def joint_type(self, joint: str) -> str:
+        if self.urdf:
+            return self.urdf.joints[joint].type
+        return self.contract.joint_types.get(joint, "revolute")
+
     @cached_property
     def tolerance_scale(self) -> Array:
         """Turns a tolerance given in radians into each joint's own unit."""
-        types = [self.urdf.joints[name].type if self.urdf else "" for name in self.joints]
-        return np.where(np.equal(types, "prismatic"), METRES_PER_RAD, 1.0)
+        prismatic = [self.joint_type(joint) == "prismatic" for joint in self.joints]
+        return np.where(prismatic, METRES_PER_RAD, 1.0)
+
+    @cached_property
+    def continuous(self) -> Mask:
+        """A driver may report these joints wrapped to one turn."""
+        return np.array([self.joint_type(joint) == "continuous" for joint in self.joints])
 
     def binding(self, source: str) -> SourceBinding:
         return self.parameters.sources.get(source, SourceBinding())
@@ -56,9 +68,16 @@ class Deployment:
     def max_age_ns(self, source: str) -> int | None:
         """None for a command that stays valid until it is replaced."""
         max_age_s = self.binding(source).max_age_s
-        if max_age_s is None and source != JOINT_STATES and self.contract.sources[source].command:
-            return None
+        spec = self.contract.sources.get(source)
+        if max_age_s is None and spec and spec.command:
+            return to_ns(TWIST_MAX_AGE_S) if spec.type == "twist" else None
         return to_ns(max_age_s or DEFAULT_MAX_AGE_S)
+
+    def camera_info_topic(self, source: str) -> str:
+        image = self.topic(source).removesuffix("/compressed").removesuffix("/compressedDepth")
+        return self.binding(source).camera_info_topic or "/".join(
+            [*image.split("/")[:-1], "camera_info"]
+        )
 
     def require_urdf(self, purpose: str) -> Urdf:
         if self.urdf is None:
@@ -89,12 +108,33 @@ def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
     urdf = load_urdf(resolve(parameters.robot.urdf, Path.cwd())) if parameters.robot.urdf else None
     if urdf:
         try:
-            require_known(contract.joints, urdf.joints, "joints", f"moving joint in {urdf.file}:")
+            _check_joints(contract, urdf)
         except SettingError as error:
             raise FileError(contract_file, error.key, str(error)) from None
     try:
         require_known(parameters.sources, [JOINT_STATES, *contract.sources], "sources", "source")
+        for name, binding in parameters.sources.items():
+            if binding.data_axes and not (name in contract.sources and contract.sources[name].axes):
+                problem = "needs the frame's own axes. Give that source `axes` in the contract."
+                raise SettingError(f"sources.{name}.data_axes", problem)
         limits = settle_limits(contract.joints, parameters.limits, urdf)
     except SettingError as error:
         raise FileError(origin, error.key, str(error)) from None
     return Deployment(contract, contract_file, parameters, origin, urdf, limits)
+
+
+def _check_joints(contract: Contract, urdf: Urdf) -> None:
+    require_known(contract.observed_joints, urdf.joints, "joints", f"moving joint in {urdf.file}:")
+    for joint in contract.observed_joints:
+        actual, unit = urdf.joints[joint].type, contract.joint_unit(joint)
+        declared = contract.joint_types.get(joint, actual)
+        # A policy that never turns a continuous joint far may treat it as revolute.
+        if declared != actual and (declared, actual) != ("revolute", "continuous"):
+            problem = f"is {declared}, but {urdf.file} says {actual}. Correct the wrong one."
+            raise SettingError(f"joint_types.{joint}", problem)
+        wrong_units = ("rad", "deg") if actual == "prismatic" else get_args(LengthUnit)
+        if unit and unit.unit in wrong_units:
+            problem = (
+                f"'{joint}' is {actual}, so it cannot be in {unit.unit}. Give it its own unit."
+            )
+            raise SettingError("joint_units", problem)

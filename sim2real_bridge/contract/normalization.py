@@ -37,6 +37,14 @@ class Statistics(Section):
             raise SettingError(f"statistics.{names[1]}", f"is below {floor}. Export it again.")
         return first, second
 
+    def centre_and_spread(self, size: int) -> tuple[Array, Array] | None:
+        """The mean and standard deviation, or the like from a range."""
+        if moments := self.pair("mean_std", size):
+            return moments
+        if ends := self.pair("min_max", size) or self.pair("quantile", size):
+            return (ends[0] + ends[1]) / 2, (ends[1] - ends[0]) / 4
+        return None
+
 
 @dataclass(frozen=True)
 class Scaler:
@@ -47,6 +55,12 @@ class Scaler:
     shift: Array
     span: Array  # 1 / gain, and 0 where the element is frozen
     degenerate: Mask  # never varied in training
+
+    def astype(self, dtype: type) -> "Scaler":
+        numbers: list[Array] = [
+            v.astype(dtype) for v in (self.origin, self.gain, self.shift, self.span)
+        ]
+        return Scaler(numbers[0], numbers[1], numbers[2], numbers[3], self.degenerate)
 
     def normalize(self, values: Array) -> Array:
         return (values - self.origin) * self.gain + self.shift

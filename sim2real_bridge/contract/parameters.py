@@ -1,8 +1,11 @@
 """The robot's parameters. Validation, ROS descriptors and the reference page all come from here."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from sim2real_bridge.contract.schema import Count, Flag, Range, Section
+from sim2real_bridge.contract.sources import Axes
 
 ALL_JOINTS = "all"
 
@@ -23,6 +26,12 @@ class Robot(Section):
         True,
         description="Start from the controller's reference and watch it. Turn this off only for a "
         "controller that publishes no state; arming then starts from the measured position.",
+    )
+    prediction: Literal["auto", "none"] = Field(
+        "auto", description="none shows the policy the joints as measured, with nothing predicted."
+    )
+    difference_velocity: Flag = Field(
+        False, description="Where the driver reports no velocity, take it from the positions."
     )
     emulate_servo: Flag = Field(
         True, description="Emulate the servo of training, if the contract describes one."
@@ -48,7 +57,33 @@ class SourceBinding(Section):
         ge=0.001,
         le=3600,
         description="An older reading stops the robot [s]. Unset, it is 0.1 for a sensor, and a "
-        "command never goes stale.",
+        "command never goes stale, except that a twist command drops to zero after 0.5.",
+    )
+    reliability: Literal["auto", "reliable", "best_effort"] = Field(
+        "auto", description="auto is reliable for commands and cameras whose publisher offers it."
+    )
+    frame: str = Field(
+        "", description="The data's frame, if the message names none or a wrong one."
+    )
+    data_axes: Axes | None = Field(
+        None, description="The axes that the numbers really use, if not those of their frame."
+    )
+    encoding: str = Field(
+        "", description="An image's real encoding, such as bgr8, if it says 8UC3 or a wrong one."
+    )
+    depth_unit_m: float | None = Field(
+        None, ge=1e-6, le=1000, description="Unset, 0.001 for integer depth and 1 for float."
+    )
+    zero_depth_is_invalid: Flag = Field(
+        False, description="For a float depth image that writes 0 for no return."
+    )
+    camera_info_topic: str = Field("", description="Empty means camera_info beside the image.")
+    frozen_after_s: float | None = Field(
+        None,
+        ge=0.05,
+        le=3600,
+        description="For a sensor that always has noise: identical data for this long is a fault "
+        "[s]. Unset, it is a fault only once the robot has moved.",
     )
 
 
@@ -111,6 +146,19 @@ class Guards(Section):
     node_timeout_s: float = Field(
         0.5, ge=0.2, le=10, description="Longest that another node of the bridge may be silent [s]."
     )
+    max_sigmas: float = Field(
+        6.0,
+        ge=1,
+        le=1000,
+        description="An input this many standard deviations from training is an excursion. A "
+        "range counts as four standard deviations.",
+    )
+    max_excursion_s: float = Field(
+        0.5,
+        ge=0,
+        le=60,
+        description="Any excursion blocks arming, and a longer one than this stops the robot [s].",
+    )
     max_future_s: float = Field(
         0.02, ge=0, le=0.5, description="How far ahead of our clock a stamp may be [s]."
     )
@@ -149,7 +197,7 @@ class Sim(Section):
 class Task(Section):
     """Random goals to reach, for simulated and mock robots. Ignored on hardware."""
 
-    source: str = Field(description="The contract's point or pose source that carries the goal.")
+    source: str = Field(description="The contract's point, pose or image source for the goal.")
     tool_frame: str = Field(description="The link that should reach the goal.")
     frame: str = Field("base_link", description="The frame that goals are drawn in.")
     sensor_frame: str = Field("", description="The frame they are published in, if another.")

@@ -5,23 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from sim2real_bridge.contract import schema
 from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.normalization import (
     Normalization,
     NormalizationSetting,
     Scaler,
     Statistics,
 )
-from sim2real_bridge.contract.quantities import Array, to_ns
-from sim2real_bridge.contract.schema import Count, PerJoint, Range, Section, SettingError
-from sim2real_bridge.contract.sources import JOINT_STATES, Source
-from sim2real_bridge.contract.terms import JointPosition, LastAction, SourceTerm, Term
+from sim2real_bridge.contract.parameters import ALL_JOINTS
+from sim2real_bridge.contract.quantities import Array, Mask, to_ns
+from sim2real_bridge.contract.reference import Reference
+from sim2real_bridge.contract.schema import Count, PerJoint, Range, Section, SettingError, expecting
+from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES, Source
+from sim2real_bridge.contract.terms import (
+    JointPosition,
+    JointTerm,
+    LastAction,
+    LastTarget,
+    Python,
+    Term,
+)
+from sim2real_bridge.contract.units import JointUnit, JointUnitSetting, refuse_raw_drive
 from sim2real_bridge.contract.yaml_file import read_mapping
 
 FORMAT_VERSION = 1
@@ -29,35 +40,32 @@ MAX_JOINTS = 200
 MAX_CHUNK_ROWS = 1000
 
 
-class Input(Section):
-    """One input tensor of the model."""
-
-    terms: list[Term] = Field(min_length=1, description="What it is made of, in order.")
-    normalization: NormalizationSetting = Field(
-        description="none, in_model, or the formula that training applied outside the model."
-    )
-    statistics: Statistics = Field(Statistics(), description="Of the joined terms.")
-
-    def size(self, joint_count: int) -> int:
-        return sum(term.size(joint_count) for term in self.terms)
-
-    def scaler(self, joint_count: int) -> Scaler:
-        return self.normalization.scaler(self.statistics, self.size(joint_count))
+ActionMode = Literal["absolute", "offset_from_default", "relative_to_observed", "incremental"]
 
 
 class Action(Section):
-    """target = anchor + scale * restore(clip(output)), for each row and joint."""
+    """target = anchor + scale * restore(clip(output)), in `joint_units`, for each row and joint."""
 
     output: str = Field(description="The name of the model's output.")
-    mode: Literal["absolute", "offset_from_default", "relative_to_observed"] = Field(
-        description="What the anchor is: absolute (zero), offset_from_default or "
-        "relative_to_observed."
+    quantity: Annotated[Literal["position"], BeforeValidator(refuse_raw_drive)] = Field(
+        "position", description="What it sets. Voltage and PWM are refused."
+    )
+    mode: Annotated[
+        ActionMode | dict[str, ActionMode],
+        expecting(f"one of {', '.join(get_args(ActionMode))}, or 'joint: mode' pairs"),
+        BeforeValidator(refuse_raw_drive),
+    ] = Field(
+        description="The anchor, for all joints or by joint name: absolute (zero), "
+        "offset_from_default, relative_to_observed (the same for every row) or incremental "
+        "(the previous target, row after row)."
     )
     horizon: Count = Field(
         1, ge=1, le=MAX_CHUNK_ROWS, description="Rows in each output; 1 for a single-step policy."
     )
     scale: PerJoint = Field(1.0, description="A factor on the output.")
     clip: Range | None = Field(None, description="Lowest and highest output, before scaling.")
+    min_target: PerJoint | None = Field(None, description="If training clipped targets [rad or m].")
+    max_target: PerJoint | None = Field(None, description="If training clipped targets [rad or m].")
     normalization: NormalizationSetting = Field(
         Normalization(method="none"), description="The formula to undo on the output."
     )
@@ -70,6 +78,10 @@ class Servo(Section):
     stiffness: PerJoint = Field(description="[Nm/rad or N/m]")
     damping: PerJoint = Field(description="[Nm s/rad or N s/m]")
     armature: PerJoint = Field(0.0, description="Rotor inertia [kg m^2].")
+
+
+def _for_all_joints(value: Any) -> Any:
+    return {ALL_JOINTS: value} if isinstance(value, str) else value
 
 
 class Contract(Section):
@@ -85,8 +97,22 @@ class Contract(Section):
         max_length=MAX_JOINTS,
         description="The robot's names for the joints, in the policy's order.",
     )
+    joint_units: Annotated[dict[str, JointUnitSetting], BeforeValidator(_for_all_joints)] = Field(
+        {}, description="One unit for all, or by joint name and `all`. Unset, radians or metres."
+    )
+    joint_types: dict[str, Literal["revolute", "continuous", "prismatic"]] = Field(
+        {},
+        description="By joint name; checked against the URDF. The policy sees a continuous joint "
+        "wrapped to one turn, and its targets take the short way round.",
+    )
     default_position: PerJoint | None = Field(None, description="The default pose [rad or m].")
     sources: dict[str, Source] = Field({}, description="Sensors and commands, besides the joints.")
+    align: Literal["cameras", "sensors", "newest"] = Field(
+        "cameras",
+        description="The moment that an observation describes: the latest that all cameras have "
+        "reached, or that all sensors have; the other sources are interpolated to it. With newest, "
+        "or with no camera, each source gives its newest reading.",
+    )
     inputs: dict[str, Input] = Field(min_length=1, description="The model's inputs, by name.")
     state: dict[str, str] = Field(
         {}, description="For a recurrent model: each state input, and the output that feeds it."
@@ -95,6 +121,7 @@ class Contract(Section):
     servo: Servo | None = Field(
         None, description="The servo in training. When given, a stiff arm emulates it."
     )
+    reference: Reference | None = Field(None, description="A run to replay before any motion.")
 
     @cached_property
     def period_ns(self) -> int:
@@ -104,16 +131,57 @@ class Contract(Section):
     def terms(self) -> list[Term]:
         return [term for spec in self.inputs.values() for term in spec.terms]
 
+    @cached_property
+    def observed_joints(self) -> list[str]:
+        """The commanded joints, then those that only a term names."""
+        named = [j for term in self.terms if isinstance(term, JointTerm) for j in term.joints or ()]
+        return list(dict.fromkeys([*self.joints, *named]))
+
+    @cached_property
+    def modes(self) -> list[ActionMode]:
+        mode = self.action.mode
+        return [mode if isinstance(mode, str) else mode[joint] for joint in self.joints]
+
+    @cached_property
+    def aligned_sources(self) -> list[str]:
+        """Those that set the moment of an observation. Empty if each gives its newest reading."""
+        sensors = {name: source for name, source in self.sources.items() if not source.command}
+        if self.align == "sensors":
+            return [JOINT_STATES, *sensors]
+        return [n for n, s in sensors.items() if self.align == "cameras" and s.type in CAMERA_TYPES]
+
     @property
     def has_memory(self) -> bool:
         """Whether each call depends on the one before, so that none may be dropped."""
-        return bool(self.state) or any(isinstance(term, LastAction) for term in self.terms)
+        fed_back = any(isinstance(term, LastAction | LastTarget | Python) for term in self.terms)
+        relative = any(getattr(term, "relative_to", "") == "last_target" for term in self.terms)
+        return bool(self.state) or fed_back or relative or "incremental" in self.modes
 
     def per_joint(self, value: PerJoint, key: str = "") -> Array:
         return schema.per_joint(value, self.joints, key)
 
-    def default_pose(self) -> Array:
-        return self.per_joint(self.default_position or 0.0, "default_position")
+    def default_pose(self, observed: bool = False) -> Array:
+        """Of the commanded joints, or of all that are observed."""
+        pose = self.default_position or 0.0
+        if isinstance(pose, dict):
+            pose = dict.fromkeys(self.observed_joints[len(self.joints) :], 0.0) | pose
+        else:
+            extra = len(self.observed_joints) - len(self.joints)
+            pose = [*self.per_joint(pose, "default_position"), *[0.0] * extra]
+        full = schema.per_joint(pose, self.observed_joints, "default_position")
+        return full if observed else full[: len(self.joints)]
+
+    def joint_unit(self, joint: str) -> JointUnit | None:
+        return self.joint_units.get(joint, self.joint_units.get(ALL_JOINTS))
+
+    def unit_gains_and_zeros(self) -> tuple[Array, Array]:
+        """For each observed joint: physical = zero + gain * the policy's value."""
+        units = [self.joint_unit(joint) for joint in self.observed_joints]
+        gains, zeros = np.array([u.gain_and_zero() if u else (1.0, 0.0) for u in units]).T
+        return gains, zeros
+
+    def wrapped_joints(self) -> Mask:
+        return np.array([self.joint_types.get(j) == "continuous" for j in self.observed_joints])
 
     def action_scaler(self) -> Scaler:
         return self.action.normalization.scaler(self.action.statistics, len(self.joints))
@@ -122,45 +190,79 @@ class Contract(Section):
     def _is_consistent(self) -> "Contract":
         if repeated := [name for name, n in Counter(self.joints).items() if n > 1]:
             raise SettingError("joints", f"'{repeated[0]}' is there twice. Name each joint once.")
+        observed = self.observed_joints
+        schema.require_known(self.joint_units, [ALL_JOINTS, *observed], "joint_units", "joint")
+        schema.require_known(self.joint_types, observed, "joint_types", "joint")
+        with _below("action"):
+            self._check_action()
         self._check_default_pose()
-        self._check_sources()
         for name, spec in self.inputs.items():
             for index, term in enumerate(spec.terms):
                 with _below(f"inputs.{name}.terms[{index}]"):
                     self._check_term(term)
             with _below(f"inputs.{name}"):
-                spec.scaler(len(self.joints))
-        with _below("action"):
-            self.per_joint(self.action.scale, "scale")
-            self.action_scaler()
-            if self.action.clip and self.action.clip[0] > self.action.clip[1]:
-                raise SettingError("clip", "is reversed. Put the lower bound first.")
+                spec.tensor_shape(self.joints)
+                spec.scaler(self.joints)
+        self._check_sources()
         for key, value in self.servo or ():
             if np.any(self.per_joint(value, f"servo.{key}") < 0):
                 raise SettingError(f"servo.{key}", "is negative. Give the value used in training.")
         return self
 
+    def _check_action(self) -> None:
+        action = self.action
+        if isinstance(action.mode, dict):
+            self.per_joint(dict.fromkeys(action.mode, 0.0), "mode")
+        for key in ("scale", "min_target", "max_target"):
+            self.per_joint(getattr(action, key) or 0.0, key)
+        self.action_scaler()
+        if action.clip and action.clip[0] > action.clip[1]:
+            raise SettingError("clip", "is reversed. Put the lower bound first.")
+        low, high = action.min_target, action.max_target
+        if (
+            low is not None
+            and high is not None
+            and np.any(self.per_joint(low) > self.per_joint(high))
+        ):
+            raise SettingError("min_target", "is above max_target. Correct them.")
+
     def _check_default_pose(self) -> None:
         self.default_pose()
-        needed = self.action.mode == "offset_from_default" or any(
-            isinstance(term, JointPosition) and term.relative_to == "default" for term in self.terms
-        )
-        if needed and self.default_position is None:
-            raise SettingError("default_position", "missing. Add the default pose of training.")
+        needed = set(self.joints) if "offset_from_default" in self.modes else set()
+        for term in self.terms:
+            if isinstance(term, JointPosition) and term.relative_to == "default":
+                needed.update(term.labels(self.joints))
+        pose = self.default_position
+        given = pose if isinstance(pose, dict) else () if pose is None else self.joints
+        if missing := sorted(needed.difference(given)):
+            problem = f"missing for {', '.join(missing)}. Add the default pose of training."
+            raise SettingError("default_position", problem)
 
     def _check_sources(self) -> None:
-        for name in self.sources:
+        used = {name for term in self.terms for name in term.source_names}
+        for name, source in self.sources.items():
             if name == JOINT_STATES or not (name.isidentifier() and name.isascii()):
                 problem = f"rename it, with letters, digits and _ only, and not to {JOINT_STATES}."
                 raise SettingError(f"sources.{name}", problem)
+            if name not in used and not source.axes:
+                raise SettingError(f"sources.{name}", "no term reads it. Use it or remove it.")
+        if self.reference:
+            schema.require_known(
+                self.reference.sources, self.sources, "reference.sources", "source"
+            )
+            schema.require_known(self.reference.inputs, self.inputs, "reference.inputs", "input")
 
     def _check_term(self, term: Term) -> None:
-        schema.spread(term.scale, term.size(len(self.joints)), "scale")
-        if isinstance(term, SourceTerm):
-            schema.require_known([term.source], self.sources, "source", "source")
-            if (found := self.sources[term.source].type) not in term.source_types:
+        labels = term.labels(self.joints)
+        schema.spread(term.scale, len(labels), "scale")
+        schema.spread(term.offset, len(labels), "offset")
+        schema.require_known(term.source_names, self.sources, "source", "source")
+        for name in term.source_names:
+            if term.source_types and (found := self.sources[name].type) not in term.source_types:
                 wanted = " or ".join(term.source_types)
                 raise SettingError("source", f"is of type {found}. Use one of type {wanted}.")
+        if isinstance(term, JointPosition) and term.relative_to == "last_target":
+            schema.require_known(labels, self.joints, "joints", "commanded joint")
 
 
 @contextmanager

@@ -18,3 +18,8 @@ def to_ns(seconds: float) -> int:
 
 def to_s(nanoseconds: float) -> float:
     return nanoseconds / NS_PER_S
+
+
+def wrap(angles_rad: Array, where: Mask) -> Array:
+    """Into -pi..pi, for the chosen joints."""
+    return np.asarray(angles_rad - where * (2 * np.pi) * np.rint(angles_rad / (2 * np.pi)))

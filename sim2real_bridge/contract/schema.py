@@ -127,6 +127,8 @@ def validate(section: type[S], values: dict[str, Any], file: object) -> S:
     if error["type"] == "union_tag_not_found":
         raise FileError(file, key, f"say what this is, with the key {context['discriminator']}.")
     wanted = error["msg"].replace("Input", "It")
+    if error["type"] in ("float_type", "int_type") and isinstance(error["input"], str):
+        wanted = "Write a number with no quotes or unit, and with a point for decimals"
     if error["type"] in ("model_type", "dict_type", "model_attributes_type"):
         wanted = "It should hold indented 'key: value' lines"
     raise FileError(file, key, f"found {reprlib.repr(error['input'])}. {wanted}.")

@@ -1,25 +1,71 @@
 """The terms that an observation is made of."""
 
+import math
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from sim2real_bridge.contract.schema import Numbers, Range, Section, SettingError
-from sim2real_bridge.contract.sources import SourceType
+from sim2real_bridge.contract.schema import (
+    Count,
+    Flag,
+    Numbers,
+    Range,
+    Section,
+    SettingError,
+    Vector3,
+)
+from sim2real_bridge.contract.sources import MAX_ARRAY_VALUES, SourceType
+from sim2real_bridge.contract.units import LengthUnit
 
-RotationEncoding = Literal["quaternion_wxyz", "quaternion_xyzw"]
-ROTATION_SIZES: dict[RotationEncoding, int] = {"quaternion_wxyz": 4, "quaternion_xyzw": 4}
-LengthUnit = Literal["m", "cm", "mm"]
+RotationEncoding = Literal[
+    "quaternion_wxyz",
+    "quaternion_xyzw",
+    "rotation_vector",
+    "roll_pitch_yaw",
+    "matrix",
+    "first_two_rows",
+    "first_two_columns",
+]
+ROTATION_LABELS: dict[RotationEncoding, list[str]] = {
+    "quaternion_wxyz": ["qw", "qx", "qy", "qz"],
+    "quaternion_xyzw": ["qx", "qy", "qz", "qw"],
+    "rotation_vector": ["rx", "ry", "rz"],
+    "roll_pitch_yaw": ["roll", "pitch", "yaw"],
+    "matrix": [f"r{row}{column}" for row in "123" for column in "123"],
+    "first_two_rows": [f"r{row}{column}" for row in "12" for column in "123"],
+    "first_two_columns": [f"r{row}{column}" for column in "12" for row in "123"],
+}
+XYZ = ["x", "y", "z"]
+TwistComponent = Literal["linear_x", "linear_y", "linear_z", "angular_x", "angular_y", "angular_z"]
+FRAME = "The tf frame that the policy wants it in."
+Pixels = Annotated[Count, Field(ge=0, le=4096)]
+
+
+class History(Section):
+    """Past values of a term, one policy period apart."""
+
+    length: Count = Field(ge=2, le=1000, description="Values in all, the newest included.")
+    order: Literal["oldest_first", "newest_first"] = Field(
+        description="oldest_first, as in Isaac Lab, or newest_first."
+    )
+    fill: Literal["repeat_first", "zeros"] = Field(
+        description="What stands for the time before arming: repeat_first or zeros."
+    )
 
 
 class BaseTerm(Section):
-    """Every term is read, converted to its unit, then clipped and scaled."""
+    """Every term is read and converted to its unit. Then come offset, clip, scale and history."""
 
+    stands_alone: ClassVar[bool] = False  # it keeps its shape, so it needs an input to itself
+    source_types: ClassVar[tuple[SourceType, ...]] = ()
+
+    offset: Numbers = Field(0.0, description="Subtracted first: one for all elements, or one each.")
     scale: Numbers = Field(1.0, description="A factor: one for all elements, or one each.")
     clip: Range | None = Field(None, description="Lowest and highest value.")
     order: Literal["clip_then_scale", "scale_then_clip"] | None = Field(
         None, description="Needed when both are given. Isaac Lab clips first."
     )
+    history: History | None = Field(None, description="Keep past values too.")
 
     @model_validator(mode="after")
     def _order_is_declared(self) -> "BaseTerm":
@@ -29,62 +75,344 @@ class BaseTerm(Section):
             raise SettingError("order", "missing. Write clip_then_scale or scale_then_clip.")
         return self
 
-    def size(self, joint_count: int) -> int:
-        return joint_count
+    @property
+    def length(self) -> int:
+        return self.history.length if self.history else 1
+
+    @property
+    def source_names(self) -> list[str]:
+        return [source] if (source := getattr(self, "source", "")) else []
+
+    def labels(self, joints: list[str]) -> list[str]:
+        """A name for each element, or for each channel of a term that stands alone."""
+        return XYZ
+
+    def shape(self, joints: list[str]) -> tuple[int, ...]:
+        return (len(self.labels(joints)),)
+
+
+class JointTerm(BaseTerm):
+    joints: list[str] | None = Field(
+        None,
+        min_length=1,
+        description="Unset, the contract's joints. It may name joints that are only observed.",
+    )
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return self.joints or joints
 
 
 class SourceTerm(BaseTerm):
-    source_types: ClassVar[tuple[SourceType, ...]]
-
     source: str = Field(description="The name of an entry under `sources`.")
 
 
-class JointPosition(BaseTerm):
-    """Each joint's position."""
+class FramedTerm(SourceTerm):
+    frame: str = Field(description=FRAME)
+
+
+class JointPosition(JointTerm):
+    """Each joint's position, in `joint_units`."""
 
     term: Literal["joint_position"]
-    relative_to: Literal["zero", "default"] = Field("zero", description="What is subtracted.")
+    relative_to: Literal["zero", "default", "last_target"] = Field(
+        "zero", description="What is subtracted."
+    )
 
 
-class JointVelocity(BaseTerm):
-    """Each joint's velocity."""
+class JointVelocity(JointTerm):
+    """Each joint's velocity, in `joint_units` a second."""
 
     term: Literal["joint_velocity"]
 
 
+class JointEffort(JointTerm):
+    """Each joint's torque [Nm] or force [N]."""
+
+    term: Literal["joint_effort"]
+
+
 class LastAction(BaseTerm):
-    """The model's previous output, before any scaling or limit. Zeros after arming."""
+    """The first row of the model's previous output. Zeros after arming."""
 
     term: Literal["last_action"]
+    stage: Literal["raw", "clipped"] = Field(
+        "raw", description="raw, as in Isaac Lab, or clipped by `action.clip`."
+    )
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return joints
 
 
-class Point(SourceTerm):
-    """A position: x, y, z."""
+class LastTarget(BaseTerm):
+    """The previous joint target, in `joint_units`. The starting position after arming."""
 
-    source_types = ("point", "pose")
+    term: Literal["last_target"]
+    stage: Literal["requested", "sent"] = Field(
+        "requested", description="requested by the policy, or sent to the robot after the limits."
+    )
 
-    term: Literal["point"]
-    frame: str = Field(description="The tf frame that the policy wants it in.")
-    unit: LengthUnit = Field("m", description="The unit that the policy wants.")
-
-    def size(self, joint_count: int) -> int:
-        return 3
+    def labels(self, joints: list[str]) -> list[str]:
+        return joints
 
 
-class Pose(SourceTerm):
-    """A position, then an orientation."""
+class AngularVelocity(FramedTerm):
+    """A rate of turn."""
 
-    source_types = ("pose",)
+    source_types = ("imu", "odometry", "twist")
 
-    term: Literal["pose"]
-    frame: str = Field(description="The tf frame that the policy wants it in.")
+    term: Literal["angular_velocity"]
+    unit: Literal["rad/s", "deg/s"] = Field("rad/s", description="The unit that the policy wants.")
+
+
+class LinearVelocity(FramedTerm):
+    """A velocity. Odometry gives it in its child frame, and a twist in its header's."""
+
+    source_types = ("odometry", "twist")
+
+    term: Literal["linear_velocity"]
+    at: str = Field(
+        "", description="For odometry: a frame on the same rigid body, whose velocity is wanted."
+    )
+    unit: LengthUnit = Field("m", description="This unit a second.")
+
+
+class LinearAcceleration(FramedTerm):
+    """What the accelerometer reads where it sits, gravity included."""
+
+    source_types = ("imu",)
+
+    term: Literal["linear_acceleration"]
+    unit: Literal["m/s^2", "g"] = Field("m/s^2", description="The unit that the policy wants.")
+
+
+class ProjectedGravity(FramedTerm):
+    """The unit vector that points down: 0, 0, -1 when the frame is level."""
+
+    source_types = ("imu", "odometry")
+
+    term: Literal["projected_gravity"]
+
+
+class RotationTerm(BaseTerm):
     rotation: RotationEncoding = Field(description="How the orientation is written.")
+    positive_w: Flag = Field(
+        False, description="Flip a quaternion whose w is negative. Otherwise its sign is kept."
+    )
+
+
+class Orientation(FramedTerm, RotationTerm):
+    """The orientation of `frame` in the world."""
+
+    source_types = ("imu", "odometry")
+
+    term: Literal["orientation"]
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return ROTATION_LABELS[self.rotation]
+
+
+class LocatedTerm(BaseTerm):
+    source: str = Field("", description="The name of an entry under `sources`.")
+    link: str = Field("", description="In place of a source: a frame to look up in tf.")
+    frame: str = Field(description=FRAME)
     unit: LengthUnit = Field("m", description="The unit of the position.")
 
-    def size(self, joint_count: int) -> int:
-        return 3 + ROTATION_SIZES[self.rotation]
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> "LocatedTerm":
+        if bool(self.source) == bool(self.link):
+            raise SettingError("source", "give either a source or a link.")
+        return self
+
+
+class Point(LocatedTerm):
+    """A position."""
+
+    source_types = ("point", "pose", "odometry")
+
+    term: Literal["point"]
+
+
+class Pose(LocatedTerm, RotationTerm):
+    """A position, then an orientation."""
+
+    source_types = ("pose", "odometry")
+
+    term: Literal["pose"]
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return XYZ + ROTATION_LABELS[self.rotation]
+
+
+class Wrench(FramedTerm):
+    """A force [N], then the torque about the frame's origin [Nm]."""
+
+    source_types = ("wrench",)
+
+    term: Literal["wrench"]
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return [f"{part}_{axis}" for part in ("force", "torque") for axis in XYZ]
+
+
+class Twist(SourceTerm):
+    """Chosen parts of a velocity command [m/s, rad/s]."""
+
+    source_types = ("twist",)
+
+    term: Literal["twist"]
+    components: list[TwistComponent] = Field(min_length=1, description="Which parts, in order.")
+    frame: str = Field("", description=f"{FRAME} Unset, it is taken as published.")
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return list(self.components)
+
+
+class SizedTerm(BaseTerm):
+    size: Count = Field(ge=1, le=MAX_ARRAY_VALUES, description="How many values it has.")
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return [str(index) for index in range(self.size)]
+
+
+class Values(SourceTerm, SizedTerm):
+    """An array of numbers, as published."""
+
+    source_types = ("array",)
+
+    term: Literal["array"]
+
+
+class Python(SizedTerm):
+    """Whatever your own function returns. Loading the contract's model runs that file."""
+
+    term: Literal["python"]
+    function: str = Field(
+        pattern=r"^.+\.py:\w+$", description="file.py:name, with a path from this file's folder."
+    )
+    sources: list[str] = Field([], description="The sources that it reads.")
+
+    @property
+    def source_names(self) -> list[str]:
+        return self.sources
+
+
+class Phase(BaseTerm):
+    """A clock: each function of each shifted phase. It is zero at the first tick after arming."""
+
+    term: Literal["phase"]
+    period_s: float = Field(gt=0, le=3600, description="Time for one turn [s].")
+    functions: list[Literal["sin", "cos"]] = Field(min_length=1, description="In this order.")
+    shifts: list[float] = Field([0.0], min_length=1, description="Shares of a turn, added to it.")
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return [f"{function}+{shift:g}" for function in self.functions for shift in self.shifts]
+
+
+class Age(BaseTerm):
+    """How old the observation is when it is made [s]."""
+
+    term: Literal["age"]
+    source: str = Field("", description="Whose age. Unset, that of the oldest sensor reading.")
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return ["s"]
+
+
+class Text(SourceTerm):
+    """A prompt, for a string input."""
+
+    stands_alone = True
+    source_types = ("text",)
+
+    term: Literal["text"]
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return ["text"]
+
+
+class PictureTerm(SourceTerm):
+    stands_alone = True
+    source_types = ("image",)
+
+    width: Pixels = Field(ge=1, description="Columns that the model takes.")
+    height: Pixels = Field(ge=1, description="Rows that the model takes.")
+    crop: Annotated[list[Pixels], Field(min_length=4, max_length=4)] | None = Field(
+        None, description="Left, top, width and height in the camera's pixels, before resizing."
+    )
+    resize: Literal["none", "stretch", "pad_center", "pad_top_left", "crop_center"] = Field(
+        description="none (the size must match), stretch, pad_center or pad_top_left (with "
+        "black), or crop_center."
+    )
+    interpolation: Literal["bilinear", "area", "nearest"] = Field(
+        "bilinear", description="As in training. area is the nearest to antialiased resizing."
+    )
+    layout: Literal["HWC", "CHW"] = Field(description="HWC, or CHW for channels first.")
+
+    def shape(self, joints: list[str]) -> tuple[int, ...]:
+        size, channels = (self.height, self.width), len(self.labels(joints))
+        return (channels, *size) if self.layout == "CHW" else (*size, channels)
+
+
+class Image(PictureTerm):
+    """A colour or grey picture, from a raw or compressed image."""
+
+    term: Literal["image"]
+    color: Literal["rgb", "bgr", "mono"] = Field("rgb", description="The channels of the model.")
+    dtype: Literal["uint8", "float32"] = Field(description="uint8 (0 to 255) or float32 (0 to 1).")
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return ["grey"] if self.color == "mono" else list(self.color)
+
+
+class Depth(PictureTerm):
+    """Distances along the optical axis. Too near and too far become the ends of `clip`."""
+
+    term: Literal["depth"]
+    unit: LengthUnit = Field("m", description="The unit that the policy wants.")
+    invalid: float = Field(description="What the model gets for a pixel without a measurement.")
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return ["depth"]
+
+
+class Points(FramedTerm):
+    """A point cloud, as `count` rows of x, y, z, taken at even steps from its valid points."""
+
+    stands_alone = True
+    source_types = ("point_cloud",)
+
+    term: Literal["points"]
+    count: Count = Field(ge=1, le=1_000_000, description="Points are repeated if there are fewer.")
+    box_min: Vector3 = Field([-math.inf] * 3, description="Lowest corner to keep, in `frame` [m].")
+    box_max: Vector3 = Field([math.inf] * 3, description="Highest corner to keep [m].")
+    unit: LengthUnit = Field("m", description="The unit that the policy wants.")
+
+    def shape(self, joints: list[str]) -> tuple[int, ...]:
+        return (self.count, 3)
 
 
 Term = Annotated[
-    JointPosition | JointVelocity | LastAction | Point | Pose, Field(discriminator="term")
+    JointPosition
+    | JointVelocity
+    | JointEffort
+    | LastAction
+    | LastTarget
+    | AngularVelocity
+    | LinearVelocity
+    | LinearAcceleration
+    | ProjectedGravity
+    | Orientation
+    | Point
+    | Pose
+    | Wrench
+    | Twist
+    | Values
+    | Text
+    | Phase
+    | Age
+    | Image
+    | Depth
+    | Points
+    | Python,
+    Field(discriminator="term"),
 ]

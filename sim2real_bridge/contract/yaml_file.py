@@ -32,6 +32,8 @@ def read_mapping(file: Path) -> dict[str, Any]:
         if "depth" in str(error.problem):
             raise FileError(file, where, f"is nested over {MAX_DEPTH} deep. Flatten it.") from None
         fix = "Correct the YAML there: indent with spaces, and close each bracket and quote."
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            fix = "The file has no-break spaces, as text pasted from a web page does. Retype them."
         raise FileError(file, where, f"{error.problem}. {fix}") from None
     except (YAMLError, ValueError, TypeError) as error:
         problem = f"is not YAML text ({str(error).splitlines()[0]}). Save it as UTF-8."

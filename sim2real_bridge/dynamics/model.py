@@ -95,6 +95,10 @@ class ServoModel:
         return np.asarray(self.data.qvel[self._velocity_index])
 
     @property
+    def effort(self) -> Array:
+        return np.asarray(self.data.qfrc_actuator[self._velocity_index])
+
+    @property
     def inertia(self) -> Array:
         """What each joint moves, in the model's zero pose [kg m^2 or kg]."""
         return np.asarray(self.model.dof_M0[self._velocity_index])

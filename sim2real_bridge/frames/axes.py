@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.contract.sources import Axes, Mount
+from sim2real_bridge.frames.transform import Transform
 
 # Each convention's orientation in the body frame of the same sensor (REP 103).
 CONVENTIONS: dict[str, Rotation] = {
@@ -45,9 +47,25 @@ def axes_problem(frame: str, found: Rotation, expected: Axes, mount: Mount) -> s
         )
     return (
         f"{evidence}, {error_rad:.2f} rad from the contract's mount (at most "
-        f"{mount.tolerance_rad:g}). Mount the sensor as in training, or correct its transform."
+        f"{mount.tolerance_rad:g}). Mount the sensor as in training, or correct its transform. "
+        "If it rides on a moving link, name that link as mount.parent."
     )
 
 
-def _numbers(values: np.ndarray) -> str:
+def position_problem(frame: str, found_m: Array, mount: Mount) -> str | None:
+    if mount.xyz is None or (error_m := np.linalg.norm(found_m - mount.xyz)) <= mount.tolerance_m:
+        return None
+    return (
+        f"Frame '{frame}' is at {_numbers(found_m)} in '{mount.parent}', {error_m:.3f} m from the "
+        f"contract's mount (at most {mount.tolerance_m:g}). Mount the sensor as in training, or "
+        "correct its transform."
+    )
+
+
+def relabelling(label: Axes, actual: Axes) -> Transform:
+    """Takes numbers written in `actual` axes into the frame whose axes are `label`."""
+    return Transform(np.zeros(3), CONVENTIONS[label].inv() * CONVENTIONS[actual])
+
+
+def _numbers(values: Array) -> str:
     return f"[{', '.join(f'{value:g}' for value in np.round(values, 3) + 0.0)}]"

@@ -19,6 +19,10 @@ class Transform:
     def apply(self, points_m: Array) -> Array:
         return np.asarray(self.rotation.apply(points_m) + self.translation_m)
 
+    def inverse(self) -> "Transform":
+        back = self.rotation.inv()
+        return Transform(-back.apply(self.translation_m), back)
+
     def __matmul__(self, child: "Transform") -> "Transform":
         return Transform(self.apply(child.translation_m), self.rotation * child.rotation)
 

@@ -9,8 +9,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from rosgraph_msgs.msg import Clock as ClockMessage
 
-from sim2real_bridge.nodes.messages import nanoseconds
+from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.nodes.parameters import load_parameters
+from sim2real_bridge.observation.decoding import nanoseconds
 
 OBSERVATION_TOPIC = "observation"
 POLICY_ACTION_TOPIC = "policy_action"
@@ -63,9 +64,10 @@ class Inbox:
 
 
 class BridgeNode(Node):
-    def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.deployment = load_parameters(self)
+    def __init__(self, name: str, deployment: Deployment | None = None, **options: Any) -> None:
+        """Without a `deployment`, the node's own parameters describe it."""
+        super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
+        self.deployment = deployment or load_parameters(self)
         self.exit_status: int | None = None  # set it to end the process
         self.on_sim_time = bool(self.get_parameter("use_sim_time").value)
         self._sim_clock = self.inbox(ClockMessage, "/clock") if self.on_sim_time else None
@@ -80,6 +82,16 @@ class BridgeNode(Node):
         return Inbox(
             self.create_subscription(message_type, topic, _never_called, qos or best_effort(1))
         )
+
+    def publisher_names(self, topic: str) -> list[str]:
+        publishers = self.get_publishers_info_by_topic(topic)
+        return [f"{p.node_namespace.rstrip('/')}/{p.node_name}" for p in publishers]
+
+    def missing_clock(self) -> list[str]:
+        """A problem, if simulated time is on and has not begun."""
+        if self.on_sim_time and not self.now_ns():
+            return ["use_sim_time is on, but nothing publishes /clock. Start the simulator."]
+        return []
 
     def now_ns(self) -> int:
         """Call it after reading the inboxes, or their messages may seem to be from the future."""

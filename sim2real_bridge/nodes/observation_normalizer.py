@@ -1,9 +1,9 @@
 """observation_normalizer: sensor messages in, the policy's input tensors out."""
 
 from sim2real_bridge import msg
-from sim2real_bridge.nodes import base, messages
+from sim2real_bridge.nodes import base, own_messages
 from sim2real_bridge.nodes.reporting import VERDICT_PERIOD_S, Reporter
-from sim2real_bridge.nodes.sources import JointFeed, SourceFeed
+from sim2real_bridge.nodes.sources import SensorFeeds
 from sim2real_bridge.nodes.tf_tree import TfTree
 from sim2real_bridge.pipeline.normalizer import Normalizer
 
@@ -13,8 +13,7 @@ class ObservationNormalizerNode(base.BridgeNode):
         super().__init__("observation_normalizer")
         contract = self.deployment.contract
         self._normalizer = Normalizer(self.deployment, TfTree(self))
-        self._joints = JointFeed(self, self._normalizer.sensors.joints)
-        self._feeds = {name: SourceFeed(self, name) for name in contract.sources}
+        self._feeds = SensorFeeds(self, self._normalizer.sensors)
         self._commands = self.inbox(msg.CommandsInFlight, base.COMMANDS_TOPIC)
         self._observations = self.create_publisher(msg.Observation, base.OBSERVATION_TOPIC, 1)
         if self.deployment.emulates_servo:
@@ -27,20 +26,17 @@ class ObservationNormalizerNode(base.BridgeNode):
 
     def _tick(self) -> None:
         normalizer = self._normalizer
-        self._joints.update()
-        for name, feed in self._feeds.items():
-            if reading := feed.newest():
-                normalizer.sensors.add(name, reading)
+        self._feeds.update()
         commands, now_ns = self._commands.newest(), self.now_ns()
         if commands:
-            command = messages.read_commands(commands, len(self.deployment.joints))
+            command = own_messages.read_commands(commands, len(self.deployment.joints))
             normalizer.on_commands(commands.epoch, command, now_ns)
         if observation := normalizer.step(now_ns):
-            self._observations.publish(messages.write_observation(observation))
-        self._reporter.update(normalizer.problems)
+            self._observations.publish(own_messages.write_observation(observation))
+        self._reporter.update(normalizer.problems, normalizer.warnings)
 
     def _on_action(self, message: msg.ActionChunk) -> None:
-        if emulated := self._normalizer.on_action(messages.read_chunk(message), self.now_ns()):
-            self._chunks.publish(messages.write_chunk(emulated))
+        if emulated := self._normalizer.on_action(own_messages.read_chunk(message), self.now_ns()):
+            self._chunks.publish(own_messages.write_chunk(emulated))
         if self._normalizer.overdue:
             self._tick()

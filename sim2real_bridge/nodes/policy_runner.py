@@ -6,8 +6,9 @@ from collections import deque
 from rclpy.duration import Duration
 
 from sim2real_bridge import msg
+from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.contract.quantities import to_ns
-from sim2real_bridge.nodes import base, messages
+from sim2real_bridge.nodes import base, own_messages
 from sim2real_bridge.nodes.reporting import VERDICT_PERIOD_S, Reporter
 from sim2real_bridge.pipeline.runner import Runner
 
@@ -15,6 +16,7 @@ from sim2real_bridge.pipeline.runner import Runner
 class PolicyRunnerNode(base.BridgeNode):
     def __init__(self) -> None:
         super().__init__("policy_runner")
+        require_sound(self.deployment)
         self._runner = Runner(self.deployment)
         self._delay = Duration(nanoseconds=to_ns(self.deployment.parameters.runner.added_delay_s))
         self._waiting: deque[msg.Observation] = deque(maxlen=1)  # the newest wins
@@ -39,7 +41,7 @@ class PolicyRunnerNode(base.BridgeNode):
     def _infer(self, message: msg.Observation) -> None:
         due = self.get_clock().now() + self._delay
         try:
-            observation = messages.read_observation(message)
+            observation = own_messages.read_observation(message)
         except (ValueError, TypeError) as error:
             self._reporter.update([f"An observation is malformed ({error}). Check its publisher."])
             return
@@ -47,7 +49,7 @@ class PolicyRunnerNode(base.BridgeNode):
         self._reporter.update(self._runner.problems)
         if chunk is None:
             return
-        reply = messages.write_chunk(chunk)
+        reply = own_messages.write_chunk(chunk)
         if self._delay.nanoseconds:
             self.get_clock().sleep_until(due)
         if not observation.emulated:

@@ -4,24 +4,28 @@ It publishes goals, arms the relay once, and scores the result. Never run it on 
 """
 
 import time
+from array import array
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from control_msgs.msg import JointTrajectoryControllerState
+from geometry_msgs.msg import PointStamped, PoseStamped
+from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import to_s
 from sim2real_bridge.msg import RelayStatus
 from sim2real_bridge.nodes import base, messages
-from sim2real_bridge.nodes.sources import MESSAGE_TYPES
+from sim2real_bridge.observation.decoding import nanoseconds
 from sim2real_bridge.sim.loop import CAMERA_PERIOD_NS
 from sim2real_bridge.sim.report import compare_with_raw
 from sim2real_bridge.sim.rollout import Rollout, summary_table
 from sim2real_bridge.sim.task import ReachTask
 
 ARMING_PATIENCE_S = 60.0
+GOAL_TYPES = {"point": PointStamped, "pose": PoseStamped, "image": Image}
 
 
 class ReachTaskNode(base.BridgeNode):
@@ -33,8 +37,11 @@ class ReachTaskNode(base.BridgeNode):
         self._task = ReachTask(deployment)
         source, goals = self._task.settings.source, self._task.settings.goals
         self._rollout = Rollout(deployment.limits, goals, self._task.scores)
-        self._goal_type = MESSAGE_TYPES[deployment.contract.sources[source].type]
-        self._goals = self.create_publisher(self._goal_type, deployment.topic(source), 1)
+        self._source = deployment.contract.sources[source]
+        goal_type = GOAL_TYPES[self._source.type]
+        self._goals = self.create_publisher(goal_type, deployment.topic(source), 1)
+        if self._source.intrinsics:
+            self._infos = self.create_publisher(CameraInfo, deployment.camera_info_topic(source), 1)
         self._states = self.inbox(
             JointTrajectoryControllerState,
             f"{deployment.parameters.robot.controller}/controller_state",
@@ -63,14 +70,21 @@ class ReachTaskNode(base.BridgeNode):
             self._finish()
 
     def _publish_goal(self) -> None:
-        reading, goal = self._task.reading(self.now_ns()), self._goal_type()
+        reading, goal = self._task.reading(self.now_ns()), GOAL_TYPES[self._source.type]()
         goal.header.frame_id = reading.frame
         goal.header.stamp = messages.time_message(reading.stamp_ns)
-        if len(reading.values) == 3:
-            messages.fill(goal.point, reading.values)
+        if lens := self._source.intrinsics:
+            goal.width, goal.height, goal.step = lens.width, lens.height, 3 * lens.width
+            goal.encoding, goal.data = "rgb8", array("B", reading.payload.rgb.tobytes())
+            k = [lens.fx, 0.0, lens.cx, 0.0, lens.fy, lens.cy, 0.0, 0.0, 1.0]
+            self._infos.publish(
+                CameraInfo(header=goal.header, width=lens.width, height=lens.height, k=k)
+            )
+        elif self._source.type == "point":
+            messages.fill(goal.point, reading.parts["position"])
         else:
-            messages.fill(goal.pose.position, reading.values[:3])
-            messages.fill(goal.pose.orientation, reading.values[3:])
+            messages.fill(goal.pose.position, reading.parts["position"])
+            messages.fill(goal.pose.orientation, reading.parts["orientation"])
         self._goals.publish(goal)
 
     def _observe(self, state: JointTrajectoryControllerState) -> None:
@@ -79,7 +93,7 @@ class ReachTaskNode(base.BridgeNode):
         if not all(arrays):
             return
         reference, position, velocity = np.array(arrays)[:, order]
-        stamp_ns = messages.nanoseconds(state.header.stamp)
+        stamp_ns = nanoseconds(state.header.stamp)
         error_m = self._task.observe(stamp_ns, position, velocity)
         if self.on_sim_time and self._rollout.goals and self._task.start_ns is not None:
             self._rollout.record(stamp_ns, reference, error_m)
@@ -92,7 +106,7 @@ class ReachTaskNode(base.BridgeNode):
         )
         if self._task.start_ns is None:
             if status.state == RelayStatus.RUNNING or status.cause:
-                self._task.start_ns = messages.nanoseconds(status.stamp)
+                self._task.start_ns = nanoseconds(status.stamp)
             elif not status.blockers and self._may_ask_to_arm():
                 self._arming = self._arm.call_async(Trigger.Request())
         elif status.cause and status.state != RelayStatus.BRAKING and self._rollout.goals:

@@ -1,7 +1,7 @@
 """Telling the relay, /diagnostics and the log how a node is doing."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
@@ -58,17 +58,20 @@ class Reporter:
 
     def __init__(self, node: BridgeNode, role: str, problems: list[str]) -> None:
         self._role, self._problems = role, problems
+        self._warnings: Sequence[str] = ()
         self._publisher = node.create_publisher(Verdict, VERDICT_TOPIC, 10)
         self._diagnostics = Diagnostics(node)
 
-    def update(self, problems: list[str]) -> None:
+    def update(self, problems: list[str], warnings: Sequence[str] = ()) -> None:
         """A change between good and bad goes out at once."""
+        self._warnings = warnings
         changed, self._problems = bool(problems) != bool(self._problems), problems
         if changed:
             self.repeat()
 
     def repeat(self) -> None:
-        problems = self._problems
-        self._publisher.publish(Verdict(node=self._role, problems=problems))
-        level = DiagnosticStatus.ERROR if problems else DiagnosticStatus.OK
-        self._diagnostics.update(level, " ".join(problems) or "OK", {})
+        problems, warnings = self._problems, self._warnings
+        self._publisher.publish(Verdict(node=self._role, problems=problems, warnings=warnings))
+        level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
+        text = " ".join([*problems, *warnings]) or "OK"
+        self._diagnostics.update(DiagnosticStatus.ERROR if problems else level, text, {})

@@ -14,6 +14,7 @@ from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.nodes import base, messages
 from sim2real_bridge.nodes.messages import doubles, time_message
+from sim2real_bridge.observation.decoding import nanoseconds
 from sim2real_bridge.sim.controller import RejectedTrajectoryError, Trajectory
 from sim2real_bridge.sim.robot import START_NS, SimRobot
 from sim2real_bridge.sim.timer import Timer
@@ -70,10 +71,11 @@ class SimRobotNode(base.BridgeNode):
         state = JointState(
             name=reading.names, position=doubles(position), velocity=doubles(velocity)
         )
+        state.effort = doubles(np.asarray(reading.effort))
         state.header.stamp = time_message(reading.stamp_ns)
         self._joint_states.publish(state)
         if self._tf_timer.fires(reading.stamp_ns):
-            self._kinematics.move(position)
+            self._kinematics.move(position[: len(self.deployment.joints)])
             self._tf.publish(self._transforms(reading.stamp_ns, moving=True))
             if self._viewer:
                 self._viewer.show()
@@ -105,7 +107,7 @@ class SimRobotNode(base.BridgeNode):
 def _read_trajectory(message: JointTrajectory, joints: list[str]) -> Trajectory:
     if sorted(message.joint_names) != sorted(joints):
         raise RejectedTrajectoryError(f"It is for {list(message.joint_names)}, not {joints}.")
-    offsets_ns = [messages.nanoseconds(point.time_from_start) for point in message.points]
+    offsets_ns = [nanoseconds(point.time_from_start) for point in message.points]
     derivatives = []
     for kind in ("positions", "velocities", "accelerations"):
         rows = [getattr(point, kind) for point in message.points]
@@ -116,5 +118,5 @@ def _read_trajectory(message: JointTrajectory, joints: list[str]) -> Trajectory:
             break
         derivatives.append(np.reshape(rows, (-1, len(joints))))
     order = [message.joint_names.index(joint) for joint in joints]
-    stamp_ns = messages.nanoseconds(message.header.stamp)
+    stamp_ns = nanoseconds(message.header.stamp)
     return Trajectory(stamp_ns, offsets_ns, np.array(derivatives)[..., order])

@@ -1,65 +1,194 @@
 """Subscriptions to the robot's sensors and commands."""
 
+import time
 from typing import Any
 
-import numpy as np
-from geometry_msgs.msg import PointStamped, PoseStamped
-from rclpy.qos import DurabilityPolicy
-from sensor_msgs.msg import JointState
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rosidl_runtime_py.utilities import get_message
 
-from sim2real_bridge.nodes.base import BridgeNode, best_effort, latched
-from sim2real_bridge.nodes.messages import nanoseconds, read_joint_state, xyz, xyzw
+from sim2real_bridge.contract.errors import BridgeError
+from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES
+from sim2real_bridge.nodes.base import BridgeNode, Inbox
+from sim2real_bridge.observation import decoding
 from sim2real_bridge.observation.joints import JointBuffer
-from sim2real_bridge.observation.sensors import Reading
+from sim2real_bridge.observation.sensors import Sensors, SourceBuffer
+from sim2real_bridge.pipeline.frame_checker import FrameChecker
 
-MESSAGE_TYPES = {"point": PointStamped, "pose": PoseStamped}
-# Deep enough that a slow gripper's message survives among a fast arm's.
-JOINT_QUEUE_DEPTH = 100
+# Deep enough that a slow gripper's message survives among a fast arm's, and to count a rate.
+QUEUE_DEPTH, CAMERA_QUEUE_DEPTH = 100, 2
+LOOK_PERIOD_S = 0.1
+HISTORY_PERIOD_S = 0.01
+
+
+class Topic:
+    """Subscribes with the type and QoS that suit the publisher, and says why nothing arrives."""
+
+    def __init__(
+        self,
+        node: BridgeNode,
+        name: str,
+        types: list[str],
+        reliability: str,
+        depth: int,
+        *,
+        prefer_reliable: bool = False,
+        latched: bool = False,
+    ) -> None:
+        self._node, self._types, self._depth = node, types, depth
+        try:
+            self._name, self._resolved = name, node.resolve_topic_name(name)
+        except Exception as error:  # noqa: BLE001 (rclpy raises several kinds)
+            problem = f"'{name}' is no topic name ({' '.join(str(error).split())}). Correct it."
+            raise BridgeError(f"{node.deployment.origin}: sources: {problem}") from None
+        self._reliability, self._prefer_reliable, self._latched = (
+            reliability,
+            prefer_reliable,
+            latched,
+        )
+        self._inbox: Inbox | None = None
+        self._choice: tuple[str, bool, bool] | None = None  # type, reliable, latched
+        self._next_look_s = 0.0
+        self.type_name = self.hint = self.qos = ""
+
+    def take(self) -> list[bytes]:
+        taken = self._inbox.take() if self._inbox else []
+        if taken:
+            self.hint, self._next_look_s = "", time.monotonic() + LOOK_PERIOD_S
+        elif time.monotonic() >= self._next_look_s:
+            self._next_look_s = time.monotonic() + LOOK_PERIOD_S
+            self.hint = self._look()
+        return taken
+
+    def decode(self, encoded: bytes) -> Any:
+        assert self._inbox is not None
+        return self._inbox.decode(encoded)
+
+    def _look(self) -> str:
+        everyone = self._node.get_publishers_info_by_topic(self._resolved)
+        if not everyone:
+            return "It has no publisher. "
+        if not (publishers := [p for p in everyone if p.topic_type in self._types]):
+            return decoding.wrong_type(everyone[0].topic_type, self._types)
+        offers = [p.qos_profile for p in publishers]
+        offered = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers)
+        reliable = self._reliability == "reliable" or (
+            self._reliability == "auto" and self._prefer_reliable and offered
+        )
+        # A goal that was latched before we started only reaches a subscriber that asks for it.
+        durable = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
+        self._subscribe(
+            (publishers[0].topic_type, reliable, self._latched and reliable and durable)
+        )
+        if reliable and not offered:
+            return "Its QoS is incompatible: it is best effort, but `reliability` is reliable. "
+        return f"Its publisher, {publishers[0].node_name}, is matched but silent. "
+
+    def _subscribe(self, choice: tuple[str, bool, bool]) -> None:
+        if choice == self._choice:
+            return
+        if self._inbox:
+            self._node.destroy_subscription(self._inbox.subscription)
+        self.type_name, reliable, latched = self._choice = choice
+        qos = QoSProfile(
+            depth=self._depth,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+        )
+        self._inbox = self._node.inbox(get_message(self.type_name), self._name, qos)
+        self.qos = (
+            f"{self.type_name.rpartition('/')[2]}, {'reliable' if reliable else 'best effort'}"
+        )
 
 
 class JointFeed:
     def __init__(self, node: BridgeNode, buffer: JointBuffer) -> None:
         self._buffer = buffer
-        self._inbox = node.inbox(JointState, buffer.topic, best_effort(JOINT_QUEUE_DEPTH))
+        reliability = node.deployment.binding(JOINT_STATES).reliability
+        self.topic = Topic(
+            node, buffer.topic, ["sensor_msgs/msg/JointState"], reliability, QUEUE_DEPTH
+        )
 
     def update(self) -> None:
         """Decodes from the newest message back, only until every joint has been seen."""
-        seen = None
-        for encoded in reversed(self._inbox.take()):
-            seen = self._buffer.add(read_joint_state(self._inbox.decode(encoded)), seen)
+        taken, seen = self.topic.take(), None
+        self._buffer.hint = self.topic.hint
+        for encoded in reversed(taken):
+            seen = self._buffer.add(
+                decoding.read_joint_state(self.topic.decode(encoded)), seen, len(taken)
+            )
             if seen.all():
                 break
 
 
 class SourceFeed:
-    def __init__(self, node: BridgeNode, name: str) -> None:
-        self._node, self._source = node, node.deployment.contract.sources[name]
-        self._topic = node.deployment.topic(name)
-        self._inboxes = [node.inbox(MESSAGE_TYPES[self._source.type], self._topic)]
-        self._may_be_latched = self._source.command
+    def __init__(self, node: BridgeNode, buffer: SourceBuffer) -> None:
+        self._node, self._buffer = node, buffer
+        types, is_camera = decoding.accepted_types(buffer.spec), buffer.spec.type in CAMERA_TYPES
+        if buffer.spec.message_type:
+            try:
+                get_message(types[0])
+            except (ImportError, AttributeError, ValueError):
+                problem = f"there is no message {types[0]}. Source the workspace that has it."
+                raise BridgeError(
+                    f"{node.deployment.contract_file}: message_type: {problem}"
+                ) from None
+        self.topic = Topic(
+            node,
+            buffer.topic,
+            types,
+            buffer.binding.reliability,
+            CAMERA_QUEUE_DEPTH if is_camera else QUEUE_DEPTH,
+            # One lost packet loses a whole image, or the only copy of a command.
+            prefer_reliable=is_camera or buffer.spec.command,
+            latched=buffer.spec.command and buffer.spec.type != "twist",
+        )
 
-    def newest(self) -> Reading | None:
-        """None if nothing has arrived since the last call."""
-        messages = [message for inbox in self._inboxes if (message := inbox.newest())]
-        if messages:
-            self._may_be_latched = False
-            return _read(messages[0])
-        if self._may_be_latched:
-            self._look_for_latched()
-        return None
-
-    def _look_for_latched(self) -> None:
-        """A goal that was latched before we started only reaches a subscriber that asks for it."""
-        subscription = self._inboxes[0].subscription
-        publishers = self._node.get_publishers_info_by_topic(subscription.topic_name)
-        if any(p.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in publishers):
-            self._inboxes.append(self._node.inbox(subscription.msg_type, self._topic, latched(1)))
-            self._may_be_latched = False
+    def update(self) -> None:
+        topic = self.topic
+        if taken := topic.take():
+            message = topic.decode(taken[-1])
+            decoding.receive(
+                self._buffer, topic.type_name, message, self._node.now_ns(), len(taken)
+            )
+        self._buffer.hint = topic.hint
 
 
-def _read(message: Any) -> Reading:
-    if isinstance(message, PointStamped):
-        values = xyz(message.point)
-    else:
-        values = xyz(message.pose.position) + xyzw(message.pose.orientation)
-    return Reading(nanoseconds(message.header.stamp), message.header.frame_id, np.array(values))
+class SensorFeeds:
+    """Keeps `sensors` filled."""
+
+    def __init__(self, node: BridgeNode, sensors: Sensors) -> None:
+        self.feeds: dict[str, JointFeed | SourceFeed] = {
+            JOINT_STATES: JointFeed(node, sensors.joints)
+        }
+        self.feeds |= {name: SourceFeed(node, buffer) for name, buffer in sensors.sources.items()}
+        # Interpolation needs readings from between the policy's ticks.
+        aligned = node.deployment.contract.aligned_sources
+        node.create_timer(HISTORY_PERIOD_S if aligned else LOOK_PERIOD_S, self.update)
+
+    def update(self) -> None:
+        for feed in self.feeds.values():
+            feed.update()
+
+
+class CameraInfoFeeds:
+    def __init__(self, node: BridgeNode, checker: FrameChecker) -> None:
+        self._checker, types = checker, ["sensor_msgs/msg/CameraInfo"]
+        self._topics = {
+            name: Topic(
+                node,
+                node.deployment.camera_info_topic(name),
+                types,
+                "auto",
+                1,
+                prefer_reliable=True,
+                latched=True,
+            )
+            for name in checker.cameras
+        }
+
+    def update(self) -> None:
+        for name, topic in self._topics.items():
+            if taken := topic.take():
+                self._checker.camera_infos[name] = decoding.read_camera_info(
+                    topic.decode(taken[-1])
+                )

@@ -5,15 +5,12 @@ from rclpy.time import Time
 from tf2_msgs.msg import TFMessage
 from tf2_ros import Buffer, ExtrapolationException, TransformException
 
-from sim2real_bridge.contract.errors import SensorError
-from sim2real_bridge.contract.quantities import to_ns, to_s
 from sim2real_bridge.frames.transform import Transform
+from sim2real_bridge.frames.tree import missing_transform, require_recent
 from sim2real_bridge.nodes.base import BridgeNode, latched
-from sim2real_bridge.nodes.messages import nanoseconds, read_transform
+from sim2real_bridge.observation.decoding import nanoseconds, read_transform
 
 QUEUE_DEPTH = 100
-# tf trails the sensors: robot_state_publisher sends it at 20 Hz by default.
-MAX_LAG_NS = to_ns(0.15)
 
 
 class TfTree:
@@ -39,10 +36,7 @@ class TfTree:
         try:
             return self._lookup_moving(parent, child, stamp_ns)
         except TransformException as error:
-            raise SensorError(
-                f"tf has no transform from '{parent}' to '{child}' ({str(error).strip(' .')}). "
-                "Publish it, for example from the URDF, or correct the frame's name."
-            ) from None
+            raise missing_transform(parent, child, str(error).strip(" .")) from None
 
     def _take_moving(self) -> None:
         messages, now_ns = self._moving.messages(), self._node.now_ns()
@@ -59,9 +53,5 @@ class TfTree:
             found = self._buffer.lookup_transform_core(parent, child, Time(nanoseconds=stamp_ns))
         except ExtrapolationException:
             found = self._buffer.lookup_transform_core(parent, child, Time())
-            if abs(lag_ns := stamp_ns - nanoseconds(found.header.stamp)) > MAX_LAG_NS:
-                raise SensorError(
-                    f"The transform from '{parent}' to '{child}' is {to_s(lag_ns):.3f} s behind "
-                    "the reading. Check its publisher and that publisher's clock."
-                ) from None
+            require_recent(parent, child, stamp_ns - nanoseconds(found.header.stamp))
         return read_transform(found)

@@ -10,10 +10,10 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from sim2real_bridge import msg
-from sim2real_bridge.nodes import base, messages
+from sim2real_bridge.nodes import base, messages, own_messages
 from sim2real_bridge.nodes.reporting import Diagnostics, ProblemLog
 from sim2real_bridge.nodes.sources import JointFeed
-from sim2real_bridge.observation.joints import JointReading
+from sim2real_bridge.observation.decoding import read_controller_state
 from sim2real_bridge.pipeline.relay import Relay
 from sim2real_bridge.safety.supervisor import Cause, State
 
@@ -47,16 +47,14 @@ class TrajectoryRelayNode(base.BridgeNode):
     def _read_robot(self) -> None:
         self._joints.update()
         if state := self._reference.newest():
-            stamp_ns = messages.nanoseconds(state.header.stamp)
-            reference = JointReading(stamp_ns, state.joint_names, state.reference.positions)
-            self._relay.robot.reference = reference
+            self._relay.robot.reference = read_controller_state(state)
 
     def _step(self) -> None:
         relay = self._relay
         self._read_robot()
         chunks, now_ns = self._chunks.messages(), self.now_ns()
         for chunk in chunks:
-            relay.on_chunk(messages.read_chunk(chunk), now_ns)
+            relay.on_chunk(own_messages.read_chunk(chunk), now_ns)
         if proposal := relay.step(now_ns):
             # Encoded first, so that as little as possible lies between the check and the send.
             encoded = serialize_message(
@@ -66,19 +64,21 @@ class TrajectoryRelayNode(base.BridgeNode):
                 self._trajectories.publish(encoded)
                 relay.sent(proposal)
                 epoch = relay.supervisor.epoch
-                self._commands.publish(messages.write_commands(epoch, proposal.command))
+                self._commands.publish(own_messages.write_commands(epoch, proposal.command))
         if relay.supervisor.state is not self._reported_state:
             self._report()
 
     def _on_verdict(self, verdict: msg.Verdict) -> None:
-        self._relay.on_verdict(verdict.node, list(verdict.problems), self.now_ns())
+        self._relay.on_verdict(
+            verdict.node, list(verdict.problems), self.now_ns(), verdict.warnings
+        )
 
     def _on_arm(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._find_other_commanders()
         self._read_robot()
         next_step_ns = self.get_clock().now().nanoseconds + self._timer.time_until_next_call()
         response.success = self._relay.arm(self.now_ns(), next_step_ns)
-        response.message = " ".join(self._relay.blockers) or "Armed."
+        response.message = " ".join(self.missing_clock() or self._relay.blockers) or "Armed."
         self._report()
         return response
 
@@ -89,10 +89,7 @@ class TrajectoryRelayNode(base.BridgeNode):
         return response
 
     def _find_other_commanders(self) -> None:
-        names = [
-            f"{publisher.node_namespace.rstrip('/')}/{publisher.node_name}"
-            for publisher in self.get_publishers_info_by_topic(self._trajectories.topic_name)
-        ]
+        names = self.publisher_names(self._trajectories.topic_name)
         if (own_name := self.get_fully_qualified_name()) in names:
             names.remove(own_name)
         self._relay.other_commanders = names
@@ -101,7 +98,7 @@ class TrajectoryRelayNode(base.BridgeNode):
         relay, supervisor, now_ns = self._relay, self._relay.supervisor, self.now_ns()
         if not relay.running:
             self._find_other_commanders()
-        blockers = [] if relay.running else relay.blockers
+        blockers = [] if relay.running else self.missing_clock() or relay.blockers
         warnings, counts = relay.warnings(now_ns), asdict(relay.counts)
         state, cause = supervisor.state.value, supervisor.cause.value if supervisor.cause else ""
         self._status.publish(

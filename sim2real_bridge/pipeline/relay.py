@@ -3,6 +3,7 @@
 Every window that it sends ends in a brake, so to stop, it only has to fall silent.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sim2real_bridge.contract.deployment import Deployment
@@ -71,7 +72,7 @@ class Relay:
         self.supervisor = Supervisor(last_epoch)
         self.counts = Counts()
         self.other_commanders: list[str] = []
-        self.blockers = ["The relay has not run yet. With use_sim_time, /clock must be published."]
+        self.blockers = ["The relay has not run yet."]
 
     @property
     def running(self) -> bool:
@@ -79,7 +80,8 @@ class Relay:
 
     def warnings(self, now_ns: int) -> list[str]:
         raised = self._run.warnings.values() if self._run and self.running else ()
-        return [text for time_ns, text in raised if now_ns - time_ns < WARNING_NS]
+        own = [text for time_ns, text in raised if now_ns - time_ns < WARNING_NS]
+        return own + [text for texts in self._verdicts.warnings.values() for text in texts]
 
     def arm(self, now_ns: int, next_step_ns: int) -> bool:
         """Start, unless something is in `blockers`. Steps are due at that time and each period."""
@@ -100,9 +102,11 @@ class Relay:
     def stop(self) -> None:
         self.supervisor.stop(Cause.REQUESTED, "Stopped on request.")
 
-    def on_verdict(self, node: str, problems: list[str], now_ns: int) -> None:
+    def on_verdict(
+        self, node: str, problems: list[str], now_ns: int, warnings: Sequence[str] = ()
+    ) -> None:
         self._advance_clock(now_ns)
-        self._verdicts.add(node, problems, now_ns)
+        self._verdicts.add(node, problems, list(warnings), now_ns)
         if problems:  # the next verdict may come before the next step
             self._stop_on_objection(now_ns)
 

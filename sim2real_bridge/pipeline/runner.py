@@ -2,6 +2,7 @@
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import PolicyError
+from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.pipeline.normalizer import TRIAL_EPOCH, Observation
 from sim2real_bridge.policy.actions import ActionMap
@@ -21,27 +22,28 @@ class Runner:
     def step(self, observation: Observation) -> ActionChunk | None:
         """Blocks for the inference. None after a trial or a failure; updates `problems`."""
         try:
-            chunk = self._infer(observation)
+            _, chunk = self.infer(observation)
         except PolicyError as error:
             self.problems = [str(error)]
             return None
         self.problems = []
         return None if observation.epoch == TRIAL_EPOCH else chunk
 
-    def _infer(self, observation: Observation) -> ActionChunk:
+    def infer(self, observation: Observation) -> tuple[Array, ActionChunk]:
+        """The model's own output, and the chunk. Raises PolicyError."""
         contract, epoch, tick = self._contract, observation.epoch, observation.tick
         if tick == 0:
             self._policy.reset()
         elif contract.state and (epoch, tick) != self._expected:
             raise PolicyError(f"The recurrent policy lost its state before tick {tick}. Arm again.")
         self._expected = (epoch, tick + 1)
-        if len(observation.anchor) != len(contract.joints):
+        if not len(observation.position) == len(observation.last_target) == len(contract.joints):
             raise PolicyError("The observation is for other joints. Give all nodes one contract.")
         raw = self._policy.infer(observation.inputs)
-        targets = self._actions.targets(raw, observation.anchor)
+        targets = self._actions.targets(raw, observation.position, observation.last_target)
         chunk = ActionChunk(
             epoch, tick, observation.stamp_ns, contract.period_ns, contract.joints, targets, raw[0]
         )
         if problem := chunk.problem(contract.joints):
             raise PolicyError(f"The model's action {problem}. Check its inputs and normalization.")
-        return chunk
+        return raw, chunk

@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 from sim2real_bridge.contract.errors import FileError, PolicyError
 from sim2real_bridge.contract.files import resolve
+from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.policy import Contract
 from sim2real_bridge.contract.quantities import Array, Tensors
 from sim2real_bridge.contract.schema import SettingError, require_known
 
-DTYPES = {
+DTYPES: dict[str, type[np.generic]] = {
     "tensor(float)": np.float32,
     "tensor(double)": np.float64,
     "tensor(float16)": np.float16,
+    "tensor(uint8)": np.uint8,
+    "tensor(string)": np.object_,
 }
 FATAL_ONLY = 4
 
@@ -80,27 +84,39 @@ class OnnxPolicy:
                     f"{self._file.name} takes '{name}'. Describe it once: here, or under state."
                 )
                 raise SettingError("inputs", problem)
-            if node.type not in DTYPES:
-                problem = f"{self._file.name} takes {node.type}. Export it with a float input."
-                raise SettingError(f"inputs.{name}", problem)
-            size = (
-                contract.inputs[name].size(len(contract.joints)) if name in contract.inputs else 0
-            )
-            blanks[name] = np.zeros(self._shape(node, size), DTYPES[node.type])
+            blanks[name] = self._blank(node, contract.inputs.get(name), contract.joints)
+            if blanks[name].dtype == object:
+                (source,) = contract.inputs[name].terms[0].source_names
+                blanks[name].fill(contract.sources[source].default or "")
         return blanks
 
-    def _shape(self, node: Any, size: int) -> list[int]:
-        """Open dimensions are 1, except that the last takes up whatever `size` leaves."""
-        shape = [d if isinstance(d, int) else 1 for d in node.shape]
-        if size and node.shape and not isinstance(node.shape[-1], int):
-            shape[-1] = size // math.prod(shape)
-        if size and math.prod(shape) != size:
+    def _blank(self, node: Any, spec: Input | None, joints: list[str]) -> NDArray[Any]:
+        dtype, ours = DTYPES.get(node.type), spec.dtype if spec else np.float32
+        if dtype is None or np.dtype(dtype).kind.replace("O", "U") != np.dtype(ours).kind:
+            problem = f"it is {ours.__name__.strip('_')}, but {self._file.name} takes {node.type}."
             raise SettingError(
-                f"inputs.{node.name}.terms",
-                f"they add up to {size} values, but {self._file.name} takes {node.shape}. "
-                "List exactly the terms and joints of training.",
+                f"inputs.{node.name}", f"{problem} Correct the dtype, or the export."
             )
-        return shape
+        shape = [d if isinstance(d, int) else 1 for d in node.shape]
+        if spec:
+            ours_shape = spec.tensor_shape(joints)
+            shape = _fill_open_dimensions(node.shape, ours_shape, spec.stands_alone)
+            if not spec.fits(ours_shape, shape):
+                raise SettingError(
+                    f"inputs.{node.name}.terms",
+                    f"they make {list(ours_shape)} values, but {self._file.name} takes "
+                    f"{node.shape}. Give exactly the terms, sizes and layout of training.",
+                )
+        return np.zeros(shape, dtype)
+
+
+def _fill_open_dimensions(declared: list[Any], ours: tuple[int, ...], exact: bool) -> list[int]:
+    """Ours are matched from the right. A plain vector fills only the last open dimension."""
+    matched = [1] * len(declared) + list(ours)
+    matched = matched[len(matched) - len(declared) :]
+    if not exact and len(ours) == 1 and declared:
+        matched[-1] = ours[0] // math.prod(d for d in declared if isinstance(d, int))
+    return [d if isinstance(d, int) else size for d, size in zip(declared, matched, strict=True)]
 
 
 def _open(file: Path, threads: int) -> Any:

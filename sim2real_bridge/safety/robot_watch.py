@@ -7,11 +7,12 @@ import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import SensorError
-from sim2real_bridge.contract.quantities import Array, to_ns, to_s
+from sim2real_bridge.contract.quantities import Array, to_ns, to_s, wrap
 from sim2real_bridge.motion.spline import Spline
 from sim2real_bridge.motion.stream import LOOK_BACK_NS
 from sim2real_bridge.observation.freshness import require_fresh
 from sim2real_bridge.observation.joints import JointBuffer, JointReading, Joints
+from sim2real_bridge.safety import causes
 from sim2real_bridge.safety.supervisor import Cause
 
 REFERENCE_TOLERANCE_RAD = 0.005
@@ -23,9 +24,10 @@ REST_WINDOW_NS = to_ns(0.1)
 
 
 class RobotWatch:
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, joints: JointBuffer | None = None) -> None:
         guards, robot = deployment.parameters.guards, deployment.parameters.robot
-        self.joints = JointBuffer(deployment)
+        self.joints = joints or JointBuffer(deployment, deployment.joints)
+        self._continuous = deployment.continuous
         self._names, self._limits = deployment.joints, deployment.limits
         self._scale = deployment.tolerance_scale
         self._controller = robot.controller if robot.use_controller_state else None
@@ -62,12 +64,17 @@ class RobotWatch:
         Call it on every step while disarmed: rest is judged over time.
         """
         joints = self.joints.read(now_ns)
-        stamp_ns, start = joints.stamp_ns, joints.position
+        stamp_ns, start = joints.stamp_ns, joints.position[: len(self._names)]
         if self._controller:
             stamp_ns, start = self._read_reference(now_ns)
         self._require_rest(stamp_ns, start)
         if problem := self._following_error(joints, start, start):
-            raise SensorError(problem)
+            measured, slips = (
+                joints.position[: len(start)],
+                causes.ANGLE_SLIPS | causes.LENGTH_SLIPS,
+            )
+            cause = causes.likely_cause(measured, start, self._max_error, self._names, slips)
+            raise SensorError(problem + causes.hint(cause))
         beyond = _outside(start, self._limits.min_position, self._limits.max_position)
         if (excess := beyond - START_OUTSIDE_LIMITS_RAD * self._scale).max() > 0:
             joint = excess.argmax()
@@ -77,6 +84,11 @@ class RobotWatch:
                 "Move it inside first."
             )
         return start
+
+    def require_controller(self, now_ns: int) -> None:
+        """That it is active, with our joints and on our clock. Raises SensorError."""
+        if self._controller:
+            self._read_reference(now_ns)
 
     def _read_reference(self, now_ns: int) -> tuple[int, Array]:
         topic, reference = f"{self._controller}/controller_state", self.reference
@@ -131,7 +143,9 @@ class RobotWatch:
             )
 
     def _following_error(self, joints: Joints, lowest: Array, highest: Array) -> str | None:
-        error = _outside(joints.position, lowest, highest)
+        middle = (lowest + highest) / 2
+        position = middle + wrap(joints.position[: len(middle)] - middle, self._continuous)
+        error = _outside(position, lowest, highest)
         if (excess := error - self._max_error).max() <= 0:
             return None
         joint = excess.argmax()

@@ -16,13 +16,15 @@ class Verdicts:
     def __init__(self, timeout_ns: int) -> None:
         self._timeout_ns = timeout_ns
         self._newest: dict[str, tuple[int, list[str]]] = {}
+        self.warnings: dict[str, list[str]] = {}  # by node
 
     def clear(self) -> None:
         self._newest.clear()
 
-    def add(self, node: str, problems: list[str], now_ns: int) -> None:
+    def add(self, node: str, problems: list[str], warnings: list[str], now_ns: int) -> None:
         if node in CAUSES:
             self._newest[node] = (now_ns, problems)
+            self.warnings[node] = warnings
 
     def objections(self, now_ns: int) -> Iterator[tuple[Cause, str]]:
         for node, cause in CAUSES.items():

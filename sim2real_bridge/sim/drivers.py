@@ -1,20 +1,17 @@
 """Two ways from a policy to the simulated robot: through the bridge, or raw."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-
-import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.errors import SensorError
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.frames.transform import TransformTree
 from sim2real_bridge.motion.chunk import ActionChunk
-from sim2real_bridge.observation.sensors import Reading
+from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.pipeline.frame_checker import FrameChecker
 from sim2real_bridge.pipeline.normalizer import Normalizer, Observation
 from sim2real_bridge.pipeline.relay import Relay
 from sim2real_bridge.pipeline.runner import Runner
+from sim2real_bridge.sim.camera import camera_info
 from sim2real_bridge.sim.controller import Trajectory
 from sim2real_bridge.sim.robot import SimRobot
 from sim2real_bridge.sim.timer import Timer
@@ -46,14 +43,27 @@ class SlowRunner:
 class Driver:
     """Feeds a normalizer and a runner from the simulated robot."""
 
+    WATCHED = True
+
     def __init__(self, deployment: Deployment, robot: SimRobot, tree: TransformTree) -> None:
         self._robot = robot
-        self._normalizer = Normalizer(deployment, tree)
+        self.normalizer = Normalizer(deployment, tree, self.WATCHED)
+        self._keeps_history = bool(deployment.contract.aligned_sources)
         self._inference = SlowRunner(deployment)
         self._policy_timer = Timer(deployment.contract.period_ns, robot.now_ns)
 
     def sense(self, source: str, reading: Reading) -> None:
-        self._normalizer.sensors.add(source, reading)
+        self.normalizer.sensors.sources[source].add(reading)
+
+    def _tick(self) -> bool:
+        """Run the normalizer, if it is due."""
+        now_ns, normalizer = self._robot.now_ns, self.normalizer
+        due = self._policy_timer.fires(now_ns) or normalizer.overdue
+        if due or self._keeps_history:
+            normalizer.sensors.joints.add(self._robot.joint_reading)
+        if due:
+            self._inference.waiting = normalizer.step(now_ns) or self._inference.waiting
+        return due
 
     def start(self) -> list[str]:
         """Try to take control. Returns what prevents it."""
@@ -70,28 +80,29 @@ class BridgeDriver(Driver):
     def __init__(self, deployment: Deployment, robot: SimRobot, tree: TransformTree) -> None:
         super().__init__(deployment, robot, tree)
         self.relay = Relay(deployment)
+        self._sources = deployment.contract.sources
         self._checker = FrameChecker(deployment, tree)
         self._relay_timer = Timer(self.relay.step_ns, robot.now_ns)
         self._verdict_timer = Timer(to_ns(0.1), robot.now_ns)
 
     def sense(self, source: str, reading: Reading) -> None:
         super().sense(source, reading)
-        self._checker.frames[source] = reading.frame
+        self._checker.readings[source] = reading
+        if intrinsics := self._sources[source].intrinsics:
+            self._checker.camera_infos[source] = camera_info(intrinsics, reading.frame)
 
     def start(self) -> list[str]:
         self.relay.arm(self._robot.now_ns, self._relay_timer.next_ns)
         return self.relay.blockers
 
     def step(self) -> str:
-        now_ns, relay, normalizer = self._robot.now_ns, self.relay, self._normalizer
+        now_ns, relay, normalizer = self._robot.now_ns, self.relay, self.normalizer
         self._deliver_actions(now_ns)
-        if self._policy_timer.fires(now_ns) or normalizer.overdue:
-            normalizer.sensors.joints.add(self._robot.joint_reading)
-            self._inference.waiting = normalizer.step(now_ns) or self._inference.waiting
+        if self._tick():
             self._deliver_actions(now_ns)
         if self._verdict_timer.fires(now_ns):
             relay.on_verdict("frame_checker", self._checker.problems(now_ns), now_ns)
-        relay.on_verdict("observation_normalizer", normalizer.problems, now_ns)
+        relay.on_verdict("observation_normalizer", normalizer.problems, now_ns, normalizer.warnings)
         relay.on_verdict("policy_runner", self._inference.runner.problems, now_ns)
         if self._relay_timer.fires(now_ns):
             self._step_relay(now_ns)
@@ -99,7 +110,7 @@ class BridgeDriver(Driver):
 
     def _deliver_actions(self, now_ns: int) -> None:
         for observation, action in self._inference.replies(now_ns):
-            emulated = self._normalizer.on_action(action, now_ns)
+            emulated = self.normalizer.on_action(action, now_ns)
             if chunk := emulated if observation.emulated else action:
                 self.relay.on_chunk(chunk, now_ns)
 
@@ -111,7 +122,7 @@ class BridgeDriver(Driver):
             window = proposal.window
             self._robot.command(Trajectory(window.stamp_ns, window.offsets_ns, window.values))
             relay.sent(proposal)
-            self._normalizer.on_commands(relay.supervisor.epoch, proposal.command, now_ns)
+            self.normalizer.on_commands(relay.supervisor.epoch, proposal.command, now_ns)
 
 
 class RawDriver(Driver):
@@ -120,25 +131,18 @@ class RawDriver(Driver):
     Rows that fell due during inference are skipped, as good deployments do.
     """
 
+    WATCHED = False
+
     def __init__(self, deployment: Deployment, robot: SimRobot, tree: TransformTree) -> None:
         super().__init__(deployment, robot, tree)
         self._chunk: ActionChunk | None = None
-        self._last_action = np.zeros(len(deployment.joints))
-        self._tick = 0
+        self.normalizer.begin(epoch=1)
 
     def step(self) -> str:
-        now_ns, normalizer = self._robot.now_ns, self._normalizer
+        now_ns = self._robot.now_ns
         self._take_replies(now_ns)
-        if not self._policy_timer.fires(now_ns):
+        if not self._tick():
             return ""
-        normalizer.sensors.joints.add(self._robot.joint_reading)
-        try:
-            joints = normalizer.sensors.joints.read(now_ns)
-            observation = normalizer.observe_as_is(joints, now_ns, self._last_action)
-        except SensorError as error:
-            return str(error)
-        self._inference.waiting = replace(observation, epoch=1, tick=self._tick)
-        self._tick += 1
         self._take_replies(now_ns)
         if chunk := self._chunk:
             # The row that should be reached one period from now.
@@ -148,4 +152,5 @@ class RawDriver(Driver):
 
     def _take_replies(self, now_ns: int) -> None:
         for _, chunk in self._inference.replies(now_ns):
-            self._chunk, self._last_action = chunk, chunk.raw
+            self._chunk = chunk
+            self.normalizer.on_action(chunk, now_ns)

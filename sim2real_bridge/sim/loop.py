@@ -1,11 +1,13 @@
 """A policy against the simulated robot, on simulated time and without ROS."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
+from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.dynamics.kinematics import Kinematics
-from sim2real_bridge.observation.sensors import Reading
+from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.sim.drivers import BridgeDriver, Driver
 from sim2real_bridge.sim.robot import SimRobot
 from sim2real_bridge.sim.rollout import Rollout
@@ -26,6 +28,7 @@ class Simulation:
         driver: type[Driver] = BridgeDriver,
         constants: Mapping[str, Reading] | None = None,
     ) -> None:
+        require_sound(deployment)
         self._deployment, self._constants = deployment, constants or {}
         settings = deployment.parameters.task
         wants_task = settings is not None and settings.source not in self._constants
@@ -42,7 +45,7 @@ class Simulation:
         if self._camera_timer.fires(robot.now_ns):
             self._tree.move(robot.plant.position)
             for source, reading in self._constants.items():
-                self.driver.sense(source, Reading(robot.now_ns, reading.frame, reading.values))
+                self.driver.sense(source, replace(reading, stamp_ns=robot.now_ns))
             if task:
                 self.driver.sense(task.settings.source, task.reading(robot.now_ns))
         stopped = self.driver.step()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.observation.sensors import Reading
+from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.sim.drivers import RawDriver
 from sim2real_bridge.sim.loop import Simulation
 from sim2real_bridge.sim.rollout import Rollout

@@ -54,6 +54,9 @@ class SimRobot:
         self.plant.reset(start)
         self._controller = TrajectoryController(start)
         self.reference = self._controller.sample(self.now_ns)
+        # Joints that are only observed stay at their default.
+        self._observed = deployment.contract.observed_joints
+        self._passive = deployment.contract.default_pose(observed=True)[len(start) :]
         self._random = np.random.default_rng([sim.seed, 1])
         self._noise = np.array([[sim.position_noise_rad], [sim.velocity_noise_rad_s]])
         self._bus = deque([start] * self.steps_in(sim.command_delay_s))
@@ -86,4 +89,14 @@ class SimRobot:
     def _measure(self) -> JointReading:
         noise = self._noise * self._random.standard_normal((2, len(self._names)))
         position, velocity = self.plant.position + noise[0], self.plant.velocity + noise[1]
-        return JointReading(self.now_ns, self._names, position, velocity)
+        position, velocity = (
+            np.append(position, self._passive),
+            np.append(velocity, 0 * self._passive),
+        )
+        return JointReading(
+            self.now_ns,
+            self._observed,
+            position,
+            velocity,
+            np.append(self.plant.effort, 0 * self._passive),
+        )

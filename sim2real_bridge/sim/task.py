@@ -12,7 +12,8 @@ from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.frames.transform import Transform
-from sim2real_bridge.observation.sensors import Reading
+from sim2real_bridge.observation.readings import Reading
+from sim2real_bridge.sim.camera import Camera
 
 
 @dataclass
@@ -37,7 +38,12 @@ class ReachTask:
         except SettingError as error:
             raise FileError(deployment.origin, error.key, str(error)) from None
         source = deployment.contract.sources[task.source]
-        self._size = 3 if source.type == "point" else 7
+        if source.type not in ("point", "pose") and not source.intrinsics:
+            problem = "cannot carry a goal. Use a point, a pose, or an image with intrinsics."
+            raise FileError(deployment.origin, "task.source", problem)
+        self._camera = source.intrinsics and Camera(
+            source.intrinsics, deployment.parameters.sim.seed
+        )
         self._delay_ns = 0 if source.command else to_ns(deployment.parameters.sim.camera_delay_s)
         self._seed = deployment.parameters.sim.seed
         self._goal_ns = to_ns(task.goal_duration_s)
@@ -68,8 +74,12 @@ class ReachTask:
         goal = self.goal(self.goal_index(stamp_ns))
         if self._sensor_frame != self.settings.frame:
             goal = self._kinematics.lookup(self._sensor_frame, self.settings.frame) @ goal
-        values = np.append(goal.translation_m, goal.rotation.as_quat())
-        return Reading(stamp_ns, self._sensor_frame, values[: self._size])
+        if self._camera:
+            return Reading(
+                stamp_ns, self._sensor_frame, payload=self._camera.picture(goal.translation_m)
+            )
+        parts = {"position": goal.translation_m, "orientation": goal.rotation.as_quat()}
+        return Reading(stamp_ns, self._sensor_frame, parts)
 
     def observe(self, time_ns: int, position: Array, velocity: Array) -> float:
         """Score one sample of the robot. Returns the tool's distance from the goal [m]."""

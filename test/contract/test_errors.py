@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from support.files import REMOVE, ROOT, deployment, save_linear_model, write_deployment
 
+from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.contract.deployment import load_deployment
 from sim2real_bridge.contract.errors import FileError
-from sim2real_bridge.pipeline.preflight import check_files
 
 TERMS = "inputs.obs.terms"
 ARM = {"robot.urdf": str(ROOT / "examples/reach/arm.urdf")}
@@ -15,7 +15,7 @@ ARM_JOINTS = {"joints": ["demo_base", "demo_elbow"]}
 
 def message(params_file, **options):
     with pytest.raises(FileError) as error:
-        check_files(load_deployment(None, params_file, **options))
+        require_sound(load_deployment(None, params_file, **options))
     assert "\n" not in str(error.value)
     return str(error.value)
 
@@ -30,7 +30,7 @@ def message(params_file, **options):
         ({"format": 2}, "format: found 2, but this release reads 1."),
         ({"joints": ["a", "a"]}, "joints: 'a' is there twice."),
         ({"joints": []}, "joints: found []."),
-        ({"action.mode": "offset_from_default"}, "default_position: missing."),
+        ({"action.mode": "offset_from_default"}, "default_position: missing for a, b."),
         ({"default_position": [1, 2, 3]}, "default_position: has 3 values. Give 2"),
         ({"default_position": {"a": 1}}, "default_position: has no value for b."),
         ({"action.scale": "half"}, "action.scale: found 'half'. Write one finite number"),
@@ -45,7 +45,7 @@ def message(params_file, **options):
         ({"model": "policy.yaml"}, "is not a usable ONNX model"),
         (
             {TERMS: [{"term": "last_action"}] * 2},
-            "add up to 4 values, but policy.onnx takes [1, 2]",
+            "make [4] values, but policy.onnx takes [1, 2]",
         ),
         ({"action.output": "actions"}, "Did you mean 'action'?"),
         ({"action.horizon": 8}, "returns the shape [1, 2], not 8 row(s) of 2 joints."),

@@ -11,7 +11,7 @@ NOW_NS = 1_800_000_000_000 * MS
 
 @pytest.fixture
 def buffer(tmp_path):
-    return JointBuffer(deployment(tmp_path))
+    return JointBuffer(deployment(tmp_path), ["a", "b"])
 
 
 def test_joints_are_bound_by_name(buffer):

@@ -20,6 +20,12 @@ def test_the_demo_holds_its_goals_within_the_limits_and_repeats_exactly():
     assert summary == Simulation(noisy).run().summary()
 
 
+def test_the_camera_policy_reaches_the_ball_that_it_sees():
+    deployment = load_deployment(None, ROOT / "config/camera_demo.yaml", {"task.goals": 2})
+    summary = Simulation(deployment).run().summary()
+    assert (summary["success"], summary["held"]) == (True, 2)
+
+
 def test_raw_actions_break_the_limits():
     assert not Simulation(demo(), RawDriver).run().summary()["within_limits"]
 

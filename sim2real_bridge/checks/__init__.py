@@ -1,0 +1,1 @@
+"""The preflight: everything that can be checked before the robot moves."""

@@ -1,0 +1,80 @@
+"""Conversion between our own messages and the pipeline's plain objects."""
+
+from array import array
+
+import numpy as np
+
+from sim2real_bridge import msg
+from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.motion.chunk import ActionChunk
+from sim2real_bridge.motion.spline import Spline
+from sim2real_bridge.nodes.messages import doubles, duration_message, time_message
+from sim2real_bridge.observation.decoding import nanoseconds
+from sim2real_bridge.pipeline.normalizer import Observation
+
+
+def _rows(values: "array[float]", columns: int) -> Array:
+    """Left flat if they do not fit, for the receiver's check to report."""
+    flat = np.array(values)
+    return flat.reshape(-1, columns) if columns and len(flat) % columns == 0 else flat
+
+
+def write_observation(observation: Observation) -> msg.Observation:
+    return msg.Observation(
+        stamp=time_message(observation.stamp_ns),
+        epoch=observation.epoch,
+        tick=observation.tick,
+        inputs=[
+            msg.Tensor(name=name, dtype=str(t.dtype), shape=t.shape, data=array("B", t.tobytes()))
+            for name, t in observation.inputs.items()
+        ],
+        position=doubles(observation.position),
+        last_target=doubles(observation.last_target),
+        emulated=observation.emulated,
+    )
+
+
+def read_observation(message: msg.Observation) -> Observation:
+    """Raises ValueError or TypeError if a tensor's data do not match its type and shape."""
+    inputs = {t.name: np.frombuffer(t.data, t.dtype).reshape(t.shape) for t in message.inputs}
+    anchors = np.array(message.position), np.array(message.last_target)
+    stamp_ns = nanoseconds(message.stamp)
+    return Observation(message.epoch, message.tick, stamp_ns, inputs, *anchors, message.emulated)
+
+
+def write_chunk(chunk: ActionChunk) -> msg.ActionChunk:
+    return msg.ActionChunk(
+        stamp=time_message(chunk.stamp_ns),
+        step=duration_message(chunk.step_ns),
+        epoch=chunk.epoch,
+        tick=chunk.tick,
+        joint_names=chunk.joints,
+        positions=doubles(chunk.positions),
+        raw=doubles(chunk.raw),
+    )
+
+
+def read_chunk(message: msg.ActionChunk) -> ActionChunk:
+    return ActionChunk(
+        message.epoch,
+        message.tick,
+        nanoseconds(message.stamp),
+        nanoseconds(message.step),
+        list(message.joint_names),
+        _rows(message.positions, len(message.joint_names)),
+        np.array(message.raw),
+    )
+
+
+def write_commands(epoch: int, command: Spline) -> msg.CommandsInFlight:
+    return msg.CommandsInFlight(
+        start=time_message(command.start_ns),
+        step=duration_message(command.step_ns),
+        epoch=epoch,
+        control_points=doubles(command.points),
+    )
+
+
+def read_commands(message: msg.CommandsInFlight, joint_count: int) -> Spline:
+    points = _rows(message.control_points, joint_count)
+    return Spline(nanoseconds(message.start), nanoseconds(message.step), points)
