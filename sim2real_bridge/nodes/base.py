@@ -71,7 +71,7 @@ class BridgeNode(Node):
         self.exit_status: int | None = None  # set it to end the process
         self.on_sim_time = bool(self.get_parameter("use_sim_time").value)
         self._sim_clock = self.inbox(ClockMessage, "/clock") if self.on_sim_time else None
-        self._sim_now_ns = 0
+        self._sim_now_ns = self._own_ns = 0
 
     @property
     def subscriptions(self) -> Iterator[Any]:
@@ -95,11 +95,17 @@ class BridgeNode(Node):
 
     def now_ns(self) -> int:
         """Call it after reading the inboxes, or their messages may seem to be from the future."""
+        own_ns = int(self.get_clock().now().nanoseconds)
         if self._sim_clock is None:
-            return int(self.get_clock().now().nanoseconds)
-        # The node's own simulated clock stands still for as long as a callback runs.
-        if message := self._sim_clock.newest():
+            return own_ns
+        # The node's own simulated clock stands still for as long as a callback runs, so /clock is
+        # also read here. Either copy may be the first to hear of a step.
+        message, before_ns = self._sim_clock.newest(), self._sim_now_ns
+        if message:
             self._sim_now_ns = nanoseconds(message.clock)
+        if own_ns != self._own_ns and self._sim_now_ns >= before_ns:
+            self._sim_now_ns = max(self._sim_now_ns, own_ns)
+        self._own_ns = own_ns
         return self._sim_now_ns
 
     def create_steady_timer(self, period_s: float, callback: Any) -> Any:

@@ -87,7 +87,10 @@ class Topic:
         if choice == self._choice:
             return
         if self._inbox:
+            # The middleware must let go of the topic before it can have another type.
             self._node.destroy_subscription(self._inbox.subscription)
+            self._inbox = self._choice = None
+            return
         self.type_name, reliable, latched = self._choice = choice
         qos = QoSProfile(
             depth=self._depth,

@@ -5,6 +5,7 @@ Every window that it sends ends in a brake, so to stop, it only has to fall sile
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import SensorError
@@ -131,8 +132,8 @@ class Relay:
         self._advance_clock(now_ns)
         run, recovering = self._run, self._stall.just_ended(now_ns)
         if run and self.running:
-            self._stop_on_objection(now_ns)
-            for cause, reason in self.robot.faults(run.stream.command, now_ns):
+            faults = self.robot.faults(run.stream.command, now_ns)
+            for cause, reason in chain(self._verdicts.objections(now_ns), faults):
                 if recovering:
                     return None
                 self.supervisor.stop(cause, reason)

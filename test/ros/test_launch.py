@@ -95,7 +95,7 @@ def test_an_operator_arms_stops_and_sees_a_stale_sensor_in_a_namespace(graph):
     watch = Watch(graph, "/left")
     graph.launch("bridge", params_file=params_file, namespace="left", use_sim_time=True, split=True)
     graph.run("sim_robot", params_file, "-r", "__ns:=/left", "-p", "use_sim_time:=true")
-    watch.until_blocked_by("Nothing has arrived on '/seen'")
+    watch.until_blocked_by("Nothing usable has arrived on '/seen'")
     camera = graph.node.create_publisher(PointStamped, "/seen", 1)
 
     def see():

@@ -87,7 +87,7 @@ def test_freezing_the_relay_makes_no_jump(graph, watch):
         sent = len(watch.trajectories)
         graph.until(lambda sent=sent: len(watch.trajectories) > sent, "a window")
         relay.suspend()
-        watch.follow(frozen_s)
+        graph.spin(frozen_s)
         relay.resume()
         watch.follow(0.5)
     watch.until_state("fault")

@@ -183,16 +183,15 @@ def test_f40_no_publisher_then_a_silent_one_then_a_late_best_effort_camera(graph
 
 def test_f40_incompatible_qos_and_a_wrong_type_are_told_apart(graph):
     from sensor_msgs.msg import Image
-    from std_msgs.msg import String
 
     from sim2real_bridge.nodes.base import best_effort
 
     said = hear_verdicts(graph)
     graph.run("observation_normalizer", camera_deployment(graph.folder, reliability="reliable"))
     graph.node.create_timer(0.01, Robot(graph).joints)
-    wrong = graph.node.create_publisher(String, "camera", 1)
+    wrong = graph.start("ros2", "topic", "pub", "-w", "0", "camera", "std_msgs/msg/String")
     graph.until(lambda: "It carries std_msgs/msg/String" in said(), "the type")
-    graph.node.destroy_publisher(wrong)
+    wrong.close()
     graph.node.create_publisher(Image, "camera", best_effort(1))
     graph.until(lambda: "QoS is incompatible" in said(), "the QoS")
 
@@ -223,6 +222,28 @@ def test_a_goal_latched_before_the_bridge_started_arrives(graph):
     graph.run("observation_normalizer", write_deployment(graph.folder, contract))
     graph.node.create_timer(0.01, robot.joints)
     graph.until(lambda: said() == "", "an observation")
+
+
+def test_a_command_may_change_its_message_type(graph):
+    from sim2real_bridge import msg
+    from sim2real_bridge.nodes.own_messages import read_observation
+
+    observations = graph.collect(msg.Observation, "observation")
+    term = {"term": "twist", "source": "cmd_vel", "components": ["linear_x"]}
+    contract = {"sources.cmd_vel": {"type": "twist", "command": True}, TERMS: [term]}
+    graph.run("observation_normalizer", write_deployment(graph.folder, contract))
+    graph.node.create_timer(0.01, Robot(graph).joints)
+    for x, kind, text in (
+        (1, "Twist", "{linear: {x: 1}}"),
+        (2, "TwistStamped", "{twist: {linear: {x: 2}}}"),
+    ):
+        teleop = graph.start(
+            "ros2", "topic", "pub", "-r", "20", "cmd_vel", f"geometry_msgs/msg/{kind}", text
+        )
+        graph.until(
+            lambda x=x: observations and read_observation(observations[-1]).inputs["obs"] == x, kind
+        )
+        teleop.close()
 
 
 def test_f21_simulated_time_without_a_clock_is_reported(graph, watch):

@@ -19,8 +19,8 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from sim2real_bridge.nodes.base import latched
-from sim2real_bridge.nodes.messages import nanoseconds
 from sim2real_bridge.nodes.process import make_executor
+from sim2real_bridge.observation.decoding import nanoseconds
 
 PATIENCE_S = 45
 CONTROLLER = "joint_trajectory_controller"
@@ -109,6 +109,11 @@ class Graph:
             assert time.monotonic() < deadline_s, f"Gave up waiting for {what}."
             self._executor.spin_once(timeout_sec=0.05)
         return result
+
+    def spin(self, duration_s):
+        """For a fault that must last this long."""
+        end_s = time.monotonic() + duration_s
+        self.until(lambda: time.monotonic() > end_s, "the time")
 
     def call(self, service, service_type=Trigger, **fields):
         client = self.node.create_client(service_type, service)
