@@ -21,5 +21,5 @@ docs:
 	tools/ros python tools/write_reference.py
 
 lock:
-	uv pip compile -q --python-version 3.12 --no-header --no-annotate --extra dev \
+	uv pip compile -q --python-version 3.12 --no-header --no-annotate --extra dev --extra bench \
 		pyproject.toml tools/runtime/requirements.in -o tools/runtime/requirements.txt

@@ -14,21 +14,31 @@ from sim2real_bridge.sim.viewer import require_display
 
 
 def start(context: LaunchContext) -> list[Action]:
-    overrides = {
+    overrides: dict[str, object] = {
         **launching.numbers(context, goals="task.goals", seed="sim.seed"),
         "sim.viewer": launching.is_on(context, "viewer"),
-        "task.plot": context.launch_configurations["plot"],
     }
     deployment = launching.load(context, overrides)
     Simulation(deployment)  # finds any mistake in the files before a node starts
     if deployment.parameters.sim.viewer:
         require_display()
-    return [
+    actions = [
         LogInfo(msg=launching.isolate(context, deployment)),
         launching.end_with_task(any_exit_fails=True),
         launching.include_bridge(deployment, sim_time=True),
         launching.node(context, "sim_robot", deployment, sim_time=True),
-        launching.node(context, "reach_task", deployment, sim_time=True, output_format="{line}"),
+    ]
+    if deployment.parameters.task is None or deployment.is_compliant:
+        return [
+            *actions,
+            LogInfo(msg="Publish the policy's commands, then call trajectory_relay/arm."),
+        ]
+    plotted = launching.load(
+        context, overrides | {"task.plot": context.launch_configurations["plot"]}
+    )
+    return [
+        *actions,
+        launching.node(context, "reach_task", plotted, sim_time=True, output_format="{line}"),
     ]
 
 

@@ -13,6 +13,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch import Action, LaunchContext, LaunchDescription
 from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.files import share_folder
 from sim2real_bridge.nodes import launching
 from sim2real_bridge.sim.robot import start_position
@@ -77,6 +78,9 @@ def ros2_control(context: LaunchContext, deployment: Deployment) -> list[Action]
 def start(context: LaunchContext) -> list[Action]:
     deployment = launching.load(context, {})
     require_sound(deployment)
+    if deployment.is_compliant:
+        problem = "mock hardware has stiff joints. Use demo.launch.py for compliant ones."
+        raise FileError(deployment.origin, "robot.drive", problem)
     actions = [*ros2_control(context, deployment), launching.include_bridge(deployment, False)]
     if deployment.parameters.task:
         endless = launching.load(context, launching.numbers(context, goals="task.goals"))

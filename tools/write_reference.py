@@ -8,10 +8,11 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
+from sim2real_bridge.contract.base_term import BaseTerm
 from sim2real_bridge.contract.parameters import Parameters
 from sim2real_bridge.contract.policy import Contract
 from sim2real_bridge.contract.schema import Section, bounds
-from sim2real_bridge.contract.terms import BaseTerm, Term
+from sim2real_bridge.contract.terms import Term
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
 HEADER = "| key | default | allowed | meaning |\n| --- | --- | --- | --- |"

@@ -70,7 +70,7 @@ class _Router:
                         {n: decoding.read_camera_info(m)}
                     ),  # type: ignore[misc]
                 )
-        live.with_controller = not self._route(
+        live.with_controller = deployment.is_compliant or not self._route(
             f"{deployment.parameters.robot.controller}/controller_state",
             ["control_msgs/msg/JointTrajectoryControllerState"],
             lambda m, _: setattr(live.robot, "reference", decoding.read_controller_state(m)),

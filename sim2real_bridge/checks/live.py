@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_bridge.checks.result import Check, verdict
-from sim2real_bridge.contract import terms
+from sim2real_bridge.contract import camera_terms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError, SensorError
 from sim2real_bridge.contract.quantities import to_s
@@ -70,6 +70,7 @@ class LiveCheck:
         self._now_ns, normalizer = now_ns, self.normalizer
         healthy = [stream.step(now_ns) for stream in self._streams.values()]
         self.frames.look_at(normalizer.sensors.sources)
+        normalizer.requests.reset()  # no runner answers here
         if observation := normalizer.step(now_ns):
             self._observation, self._observation_problem = observation, ""
             self._observations += 1
@@ -98,7 +99,9 @@ class LiveCheck:
         yield from self._observation_checks()
         if not self.with_controller:
             yield Check("controller", "warn", "Its state was not recorded. Record it to check it.")
-        elif not self._streams[JOINT_STATES].problem:
+        elif not self._streams[JOINT_STATES].problem and (
+            self._controller_problem or not self._deployment.is_compliant
+        ):
             yield verdict(
                 "controller", self._controller_problem, "active, and agrees with the joints"
             )
@@ -110,14 +113,14 @@ class LiveCheck:
         files = []
         for index, (name, values) in enumerate(self.normalizer.values.items()):
             term, pixels = self._deployment.contract.inputs[name].terms[0], values[0].physical
-            if isinstance(term, terms.Depth):  # 16-bit millimetres, 0 where invalid
+            if isinstance(term, camera_terms.Depth):  # 16-bit millimetres, 0 where invalid
                 pixels = (
                     np.nan_to_num(pixels * IN_SI[term.unit] * 1000)
                     .clip(0, 65535)
                     .round()
                     .astype(np.uint16)
                 )
-            elif isinstance(term, terms.Image):
+            elif isinstance(term, camera_terms.Image):
                 pixels = (
                     pixels if term.dtype == "uint8" else (255 * pixels).round().astype(np.uint8)
                 )

@@ -166,6 +166,7 @@ def _replay(deployment: Deployment, spec: Reference, recording: Recording) -> Re
             normalizer.sensors.sources[name].add(rows[tick])
         if kinematics:
             kinematics.move(normalizer.sensors.joints.read(joints.stamp_ns).position)
+        normalizer.requests.reset()  # every tick was a request in training
         if (observation := normalizer.step(joints.stamp_ns)) is None:
             raise SensorError(" ".join(normalizer.problems))
         raw, chunk = runner.infer(observation)

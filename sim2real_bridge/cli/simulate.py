@@ -28,6 +28,7 @@ def run(
     readings = parse_constants(constants, deployment.contract)
     simulation = Simulation(deployment, constants=readings)
     fed = {*readings, simulation.task and simulation.task.settings.source}
+    fed |= set(getattr(simulation.robot, "base_sources", ()))
     for name, source in deployment.contract.sources.items():
         if (
             name not in fed

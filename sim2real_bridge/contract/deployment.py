@@ -41,7 +41,23 @@ class Deployment:
 
     @property
     def emulates_servo(self) -> bool:
-        return self.contract.servo is not None and self.parameters.robot.emulate_servo
+        wanted = self.parameters.robot.emulate_servo and not self.is_compliant
+        return wanted and self.contract.servo is not None
+
+    @property
+    def is_compliant(self) -> bool:
+        return self.parameters.robot.drive == "compliant"
+
+    @property
+    def command_topic(self) -> str:
+        robot = self.parameters.robot
+        return robot.setpoint_topic if self.is_compliant else f"{robot.controller}/joint_trajectory"
+
+    def servo_gains(self) -> tuple[Array, Array]:
+        """Stiffness and damping in training."""
+        contract, servo = self.contract, self.contract.servo
+        assert servo is not None
+        return contract.per_joint(servo.stiffness), contract.per_joint(servo.damping)
 
     def joint_type(self, joint: str) -> str:
         if self.urdf:
@@ -105,6 +121,9 @@ def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
     if contract_file.is_dir():
         contract_file /= "policy.yaml"
     contract = load_contract(contract_file)
+    if parameters.robot.drive == "compliant" and contract.servo is None:
+        problem = "missing, and compliant joints are sent these gains. Add those of training."
+        raise FileError(contract_file, "servo", problem)
     urdf = load_urdf(resolve(parameters.robot.urdf, Path.cwd())) if parameters.robot.urdf else None
     if urdf:
         try:
@@ -113,11 +132,12 @@ def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
             raise FileError(contract_file, error.key, str(error)) from None
     try:
         require_known(parameters.sources, [JOINT_STATES, *contract.sources], "sources", "source")
+        require_known(parameters.model, contract.joints, "model", "joint")
         for name, binding in parameters.sources.items():
             if binding.data_axes and not (name in contract.sources and contract.sources[name].axes):
                 problem = "needs the frame's own axes. Give that source `axes` in the contract."
                 raise SettingError(f"sources.{name}.data_axes", problem)
-        limits = settle_limits(contract.joints, parameters.limits, urdf)
+        limits = settle_limits(contract.joints, parameters.limits, urdf, parameters.robot.drive)
     except SettingError as error:
         raise FileError(origin, error.key, str(error)) from None
     return Deployment(contract, contract_file, parameters, origin, urdf, limits)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from sim2real_bridge.contract.camera_terms import Image
 from sim2real_bridge.contract.normalization import (
     STATISTICS_NEEDED,
     NormalizationSetting,
@@ -14,7 +15,7 @@ from sim2real_bridge.contract.normalization import (
     Statistics,
 )
 from sim2real_bridge.contract.schema import Count, Section, SettingError
-from sim2real_bridge.contract.terms import Image, Term, Text
+from sim2real_bridge.contract.terms import Term, Text
 
 MAX_INPUT_VALUES = 64_000_000
 

@@ -1,6 +1,6 @@
 """Each joint's limits, settled from the parameters and the URDF."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.contract.urdf import Urdf
 
 MAX_BRAKING_S = 20.0
+UNUSED = {"stiff": ("effort",), "compliant": ("acceleration", "jerk")}
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Limits:
     velocity: Array
     acceleration: Array
     jerk: Array
+    effort: Array = field(default_factory=lambda: np.array(np.inf))
 
     @property
     def braking_s(self) -> Array:
@@ -29,11 +31,22 @@ class Limits:
         return np.asarray(self.velocity / self.acceleration + 3 * peak / self.jerk)
 
 
-def settle_limits(joints: list[str], given: dict[str, JointLimit], urdf: Urdf | None) -> Limits:
+def settle_limits(
+    joints: list[str], given: dict[str, JointLimit], urdf: Urdf | None, drive: str
+) -> Limits:
     require_known(given, [ALL_JOINTS, *joints, *(urdf.joints if urdf else ())], "limits", "joint")
+    for name, limit in given.items():
+        for kind in limit.model_fields_set.intersection(UNUSED[drive]):
+            problem = f"{drive} joints have no such limit. Remove it, or change robot.drive."
+            raise SettingError(f"limits.{name}.{kind}", problem)
     limits = Limits(
         **{
-            kind: np.array([_settle(joint, kind, given, urdf) for joint in joints])
+            kind: np.array(
+                [
+                    np.inf if kind in UNUSED[drive] else _settle(joint, kind, given, urdf)
+                    for joint in joints
+                ]
+            )
             for kind in JointLimit.model_fields
         }
     )
@@ -42,7 +55,7 @@ def settle_limits(joints: list[str], given: dict[str, JointLimit], urdf: Urdf | 
         if low >= high:
             problem = f"min_position {low:g} is not below max_position {high:g}. Correct them."
             raise SettingError(f"limits.{joint}", problem)
-        if (braking_s := limits.braking_s[index]) > MAX_BRAKING_S:
+        if drive == "stiff" and (braking_s := limits.braking_s[index]) > MAX_BRAKING_S:
             raise SettingError(
                 f"limits.{joint}",
                 f"stopping could take {braking_s:.0f} s, and at most {MAX_BRAKING_S:.0f} s is "

@@ -19,7 +19,7 @@ NODES = (
     "sim_robot",
     "reach_task",
 )
-PATH_KEYS = ("policy", "robot.urdf", "sim.model")
+PATH_KEYS = ("policy", "robot.urdf", "robot.mujoco_model", "sim.model")
 ROS_OWN_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 

@@ -18,6 +18,17 @@ class Robot(Section):
         description="The robot's URDF: a path from this file's folder, or a package:// URL. It "
         "gives position and velocity limits; servo emulation and simulation need it.",
     )
+    drive: Literal["stiff", "compliant"] = Field(
+        "stiff",
+        description="stiff joints get trajectories; compliant ones get setpoints with the gains of "
+        "the contract's `servo`.",
+    )
+    mujoco_model: str = Field(
+        "",
+        description="For compliant joints: a MuJoCo file with a position actuator on each joint, "
+        "to predict with. A floating base needs one, with a floor.",
+    )
+    setpoint_topic: str = Field("joint_setpoints", description="Where compliant joints listen.")
     controller: str = Field(
         "joint_trajectory_controller",
         description="The controller whose joint_trajectory and controller_state topics are used.",
@@ -46,6 +57,13 @@ class JointLimit(Section):
     velocity: float | None = Field(None, ge=1e-3, le=1e3, description="[rad/s or m/s]")
     acceleration: float | None = Field(None, ge=1e-2, le=1e5, description="[rad/s^2 or m/s^2]")
     jerk: float | None = Field(None, ge=1e-1, le=1e8, description="[rad/s^3 or m/s^3]")
+    effort: float | None = Field(
+        None,
+        ge=1e-3,
+        le=1e6,
+        description="For compliant joints, in place of acceleration and jerk: the most that "
+        "stiffness * (setpoint - position) may be [Nm or N].",
+    )
 
 
 class SourceBinding(Section):
@@ -87,10 +105,45 @@ class SourceBinding(Section):
     )
 
 
+class JointModel(Section):
+    """What is known of one compliant joint, for prediction only."""
+
+    stiffness_ratio: float = Field(1.0, ge=0.1, le=10, description="Real over commanded stiffness.")
+    damping_ratio: float = Field(1.0, ge=0.1, le=10, description="Real over commanded damping.")
+    inertia: float | None = Field(
+        None,
+        ge=1e-7,
+        le=1e6,
+        description="Predicts a lone joint, if there is no other model [kg m^2].",
+    )
+
+
+class Latency(Section):
+    """Priors, which stand until a measurement can be trusted."""
+
+    inference_s: float = Field(0.005, ge=0, le=60, description="From observation to action [s].")
+    actuator_s: float = Field(0.0, ge=0, le=0.12, description="From a command to its effect [s].")
+    uncompensated_s: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="Leave this much of the delay alone, for a policy that bears it better than "
+        "a prediction's error [s].",
+    )
+    measure_actuator: Flag = Field(True, description="Turn this off to keep the prior for good.")
+
+
 class Runner(Section):
     """Inference."""
 
     threads: Count = Field(1, ge=1, le=256, description="CPU threads for one inference.")
+    request_period_s: float = Field(
+        0.0,
+        ge=0,
+        le=60,
+        description="Time between requests for a chunk [s]; 0 is as often as the model can. It is "
+        "shortened when the measured latency would let the timeline run dry.",
+    )
     added_delay_s: float = Field(
         0.0, ge=0, le=5, description="Hold each result back, to try out a slower model [s]."
     )
@@ -107,9 +160,15 @@ class Motion(Section):
         description="The stretch ahead that a new trajectory leaves unchanged [s]. Half of it "
         "must cover the transport to the controller, and any offset between the clocks.",
     )
-    blend_s: float = Field(0.06, ge=0, le=2, description="Time for a new chunk to fade in [s].")
+    blend_s: float = Field(
+        0.6,
+        ge=0,
+        le=5,
+        description="Longest time for a new chunk to fade in [s]. One that differs by much "
+        "takes 60 ms.",
+    )
     bandwidth_rad_s: float = Field(
-        25.0, ge=2, le=200, description="Higher follows the actions closer; lower is smoother."
+        20.0, ge=2, le=200, description="Higher follows the actions closer; lower is smoother."
     )
 
 
@@ -181,16 +240,23 @@ class SimJoint(Section):
 class Sim(Section):
     """The simulated robot. Ignored on hardware. Delays are rounded up to its step."""
 
-    model: str = Field("", description="A MuJoCo file to simulate in place of the URDF.")
+    model: str = Field("", description="A MuJoCo file to simulate, in place of the robot's own.")
     seed: Count = Field(0, ge=0, le=2**31, description="Chooses the goals and the noise.")
     viewer: Flag = Field(False, description="Show the robot in a window.")
+    speed: float = Field(1.0, ge=0.01, le=10, description="Of its /clock, against real time.")
     step_s: float = Field(0.005, ge=0.001, le=0.02, description="Period of its clock [s].")
     sensor_delay_s: float = Field(0.0, ge=0, le=5, description="Age of joint states and tf [s].")
     camera_delay_s: float = Field(0.0, ge=0, le=5, description="Age of what a camera sees [s].")
     inference_delay_s: float = Field(0.0, ge=0, le=5, description="Time that inference takes [s].")
     command_delay_s: float = Field(0.0, ge=0, le=5, description="Controller to servo [s].")
+    jitter: float = Field(0.0, ge=0, le=1, description="Each delay varies by up to this share.")
     position_noise_rad: float = Field(0.0, ge=0, le=1, description="Standard deviation [rad].")
     velocity_noise_rad_s: float = Field(0.0, ge=0, le=10, description="Standard deviation [rad/s].")
+    attitude_noise_rad: float = Field(
+        0.0, ge=0, le=1, description="Of a floating base's IMU [rad]."
+    )
+    gyro_noise_rad_s: float = Field(0.0, ge=0, le=10, description="Of that IMU's rate [rad/s].")
+    odometry_noise_m_s: float = Field(0.0, ge=0, le=10, description="Of its velocity [m/s].")
     joints: dict[str, SimJoint] = Field({}, description="Per-joint settings.")
 
 
@@ -222,6 +288,8 @@ class Parameters(Section):
     robot: Robot = Field(Robot(), description="The robot and its controller.")
     limits: dict[str, JointLimit] = Field({}, description="By joint name, or `all`.")
     sources: dict[str, SourceBinding] = Field({}, description="By source name.")
+    model: dict[str, JointModel] = Field({}, description="By joint name.")
+    latency: Latency = Field(Latency(), description="Priors for the latency budget.")
     runner: Runner = Field(Runner(), description="Inference.")
     motion: Motion = Field(Motion(), description="How actions become a trajectory.")
     guards: Guards = Field(Guards(), description="When the relay stops the robot.")

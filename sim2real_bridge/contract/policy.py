@@ -29,6 +29,7 @@ from sim2real_bridge.contract.terms import (
     JointTerm,
     LastAction,
     LastTarget,
+    Prefix,
     Python,
     Term,
 )
@@ -64,6 +65,10 @@ class Action(Section):
     )
     scale: PerJoint = Field(1.0, description="A factor on the output.")
     clip: Range | None = Field(None, description="Lowest and highest output, before scaling.")
+    grippers: list[str] = Field(
+        [],
+        description="Joints that switch rather than glide. They are never blended or anticipated.",
+    )
     min_target: PerJoint | None = Field(None, description="If training clipped targets [rad or m].")
     max_target: PerJoint | None = Field(None, description="If training clipped targets [rad or m].")
     normalization: NormalizationSetting = Field(
@@ -120,6 +125,13 @@ class Contract(Section):
     action: Action = Field(description="What the model's output means.")
     servo: Servo | None = Field(
         None, description="The servo in training. When given, a stiff arm emulates it."
+    )
+    trained_delay_s: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="The delay from action to motion that training already had [s]. Only what the "
+        "robot adds to it is compensated.",
     )
     reference: Reference | None = Field(None, description="A run to replay before any motion.")
 
@@ -215,6 +227,7 @@ class Contract(Section):
             self.per_joint(dict.fromkeys(action.mode, 0.0), "mode")
         for key in ("scale", "min_target", "max_target"):
             self.per_joint(getattr(action, key) or 0.0, key)
+        schema.require_known(action.grippers, self.joints, "grippers", "joint")
         self.action_scaler()
         if action.clip and action.clip[0] > action.clip[1]:
             raise SettingError("clip", "is reversed. Put the lower bound first.")
@@ -261,6 +274,8 @@ class Contract(Section):
             if term.source_types and (found := self.sources[name].type) not in term.source_types:
                 wanted = " or ".join(term.source_types)
                 raise SettingError("source", f"is of type {found}. Use one of type {wanted}.")
+        if isinstance(term, Prefix) and term.rows > self.action.horizon:
+            raise SettingError("rows", "is more than a chunk has. Give at most action.horizon.")
         if isinstance(term, JointPosition) and term.relative_to == "last_target":
             schema.require_known(labels, self.joints, "joints", "commanded joint")
 

@@ -1,20 +1,17 @@
 """The terms that an observation is made of."""
 
-import math
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
+from sim2real_bridge.contract.base_term import FRAME, XYZ, BaseTerm, FramedTerm, SourceTerm
+from sim2real_bridge.contract.camera_terms import Depth, Image, Points
 from sim2real_bridge.contract.schema import (
     Count,
     Flag,
-    Numbers,
-    Range,
-    Section,
     SettingError,
-    Vector3,
 )
-from sim2real_bridge.contract.sources import MAX_ARRAY_VALUES, SourceType
+from sim2real_bridge.contract.sources import MAX_ARRAY_VALUES
 from sim2real_bridge.contract.units import LengthUnit
 
 RotationEncoding = Literal[
@@ -35,60 +32,7 @@ ROTATION_LABELS: dict[RotationEncoding, list[str]] = {
     "first_two_rows": [f"r{row}{column}" for row in "12" for column in "123"],
     "first_two_columns": [f"r{row}{column}" for column in "12" for row in "123"],
 }
-XYZ = ["x", "y", "z"]
 TwistComponent = Literal["linear_x", "linear_y", "linear_z", "angular_x", "angular_y", "angular_z"]
-FRAME = "The tf frame that the policy wants it in."
-Pixels = Annotated[Count, Field(ge=0, le=4096)]
-
-
-class History(Section):
-    """Past values of a term, one policy period apart."""
-
-    length: Count = Field(ge=2, le=1000, description="Values in all, the newest included.")
-    order: Literal["oldest_first", "newest_first"] = Field(
-        description="oldest_first, as in Isaac Lab, or newest_first."
-    )
-    fill: Literal["repeat_first", "zeros"] = Field(
-        description="What stands for the time before arming: repeat_first or zeros."
-    )
-
-
-class BaseTerm(Section):
-    """Every term is read and converted to its unit. Then come offset, clip, scale and history."""
-
-    stands_alone: ClassVar[bool] = False  # it keeps its shape, so it needs an input to itself
-    source_types: ClassVar[tuple[SourceType, ...]] = ()
-
-    offset: Numbers = Field(0.0, description="Subtracted first: one for all elements, or one each.")
-    scale: Numbers = Field(1.0, description="A factor: one for all elements, or one each.")
-    clip: Range | None = Field(None, description="Lowest and highest value.")
-    order: Literal["clip_then_scale", "scale_then_clip"] | None = Field(
-        None, description="Needed when both are given. Isaac Lab clips first."
-    )
-    history: History | None = Field(None, description="Keep past values too.")
-
-    @model_validator(mode="after")
-    def _order_is_declared(self) -> "BaseTerm":
-        if self.clip and self.clip[0] > self.clip[1]:
-            raise SettingError("clip", "is reversed. Put the lower bound first.")
-        if self.clip and self.scale != 1.0 and self.order is None:
-            raise SettingError("order", "missing. Write clip_then_scale or scale_then_clip.")
-        return self
-
-    @property
-    def length(self) -> int:
-        return self.history.length if self.history else 1
-
-    @property
-    def source_names(self) -> list[str]:
-        return [source] if (source := getattr(self, "source", "")) else []
-
-    def labels(self, joints: list[str]) -> list[str]:
-        """A name for each element, or for each channel of a term that stands alone."""
-        return XYZ
-
-    def shape(self, joints: list[str]) -> tuple[int, ...]:
-        return (len(self.labels(joints)),)
 
 
 class JointTerm(BaseTerm):
@@ -100,14 +44,6 @@ class JointTerm(BaseTerm):
 
     def labels(self, joints: list[str]) -> list[str]:
         return self.joints or joints
-
-
-class SourceTerm(BaseTerm):
-    source: str = Field(description="The name of an entry under `sources`.")
-
-
-class FramedTerm(SourceTerm):
-    frame: str = Field(description=FRAME)
 
 
 class JointPosition(JointTerm):
@@ -153,6 +89,28 @@ class LastTarget(BaseTerm):
 
     def labels(self, joints: list[str]) -> list[str]:
         return joints
+
+
+class Prefix(BaseTerm):
+    """What is left of the previous chunk, as the model itself would write it now.
+
+    It is padded with its last row. The first `delay` rows will run before the reply can.
+    """
+
+    term: Literal["prefix"]
+    rows: Count = Field(ge=1, le=1000, description="Rows that the model takes.")
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return [f"{joint}[{row}]" for row in range(self.rows) for joint in joints]
+
+
+class Delay(BaseTerm):
+    """How many rows of the reply are expected to be late, by the measured latency."""
+
+    term: Literal["delay"]
+
+    def labels(self, joints: list[str]) -> list[str]:
+        return ["rows"]
 
 
 class AngularVelocity(FramedTerm):
@@ -330,73 +288,14 @@ class Text(SourceTerm):
         return ["text"]
 
 
-class PictureTerm(SourceTerm):
-    stands_alone = True
-    source_types = ("image",)
-
-    width: Pixels = Field(ge=1, description="Columns that the model takes.")
-    height: Pixels = Field(ge=1, description="Rows that the model takes.")
-    crop: Annotated[list[Pixels], Field(min_length=4, max_length=4)] | None = Field(
-        None, description="Left, top, width and height in the camera's pixels, before resizing."
-    )
-    resize: Literal["none", "stretch", "pad_center", "pad_top_left", "crop_center"] = Field(
-        description="none (the size must match), stretch, pad_center or pad_top_left (with "
-        "black), or crop_center."
-    )
-    interpolation: Literal["bilinear", "area", "nearest"] = Field(
-        "bilinear", description="As in training. area is the nearest to antialiased resizing."
-    )
-    layout: Literal["HWC", "CHW"] = Field(description="HWC, or CHW for channels first.")
-
-    def shape(self, joints: list[str]) -> tuple[int, ...]:
-        size, channels = (self.height, self.width), len(self.labels(joints))
-        return (channels, *size) if self.layout == "CHW" else (*size, channels)
-
-
-class Image(PictureTerm):
-    """A colour or grey picture, from a raw or compressed image."""
-
-    term: Literal["image"]
-    color: Literal["rgb", "bgr", "mono"] = Field("rgb", description="The channels of the model.")
-    dtype: Literal["uint8", "float32"] = Field(description="uint8 (0 to 255) or float32 (0 to 1).")
-
-    def labels(self, joints: list[str]) -> list[str]:
-        return ["grey"] if self.color == "mono" else list(self.color)
-
-
-class Depth(PictureTerm):
-    """Distances along the optical axis. Too near and too far become the ends of `clip`."""
-
-    term: Literal["depth"]
-    unit: LengthUnit = Field("m", description="The unit that the policy wants.")
-    invalid: float = Field(description="What the model gets for a pixel without a measurement.")
-
-    def labels(self, joints: list[str]) -> list[str]:
-        return ["depth"]
-
-
-class Points(FramedTerm):
-    """A point cloud, as `count` rows of x, y, z, taken at even steps from its valid points."""
-
-    stands_alone = True
-    source_types = ("point_cloud",)
-
-    term: Literal["points"]
-    count: Count = Field(ge=1, le=1_000_000, description="Points are repeated if there are fewer.")
-    box_min: Vector3 = Field([-math.inf] * 3, description="Lowest corner to keep, in `frame` [m].")
-    box_max: Vector3 = Field([math.inf] * 3, description="Highest corner to keep [m].")
-    unit: LengthUnit = Field("m", description="The unit that the policy wants.")
-
-    def shape(self, joints: list[str]) -> tuple[int, ...]:
-        return (self.count, 3)
-
-
 Term = Annotated[
     JointPosition
     | JointVelocity
     | JointEffort
     | LastAction
     | LastTarget
+    | Prefix
+    | Delay
     | AngularVelocity
     | LinearVelocity
     | LinearAcceleration

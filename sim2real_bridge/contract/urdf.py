@@ -16,7 +16,6 @@ MOVING_TYPES = ("revolute", "continuous", "prismatic")
 class UrdfJoint:
     type: str
     limits: dict[str, float]  # by the names of our parameters, where the URDF gives them
-    effort: float
 
 
 @dataclass(frozen=True)
@@ -63,4 +62,4 @@ def _read_joint(joint: ElementTree.Element, file: Path) -> UrdfJoint:
     # CAD exporters write 0 for "not filled in".
     if 0 < given.get("velocity", 0) < math.inf:
         limits["velocity"] = given["velocity"]
-    return UrdfJoint(joint.get("type", ""), limits, given.get("effort") or math.inf)
+    return UrdfJoint(joint.get("type", ""), limits)

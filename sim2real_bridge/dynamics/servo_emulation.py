@@ -31,9 +31,7 @@ class ServoEmulator:
         self._period_ns = contract.period_ns
         self._model = ServoModel(urdf, contract.joints, to_s(self._period_ns))
         self._model.add_armature(contract.per_joint(servo.armature))
-        self._model.set_gains(
-            contract.per_joint(servo.stiffness), contract.per_joint(servo.damping)
-        )
+        self._model.set_gains(*deployment.servo_gains())
         if self._model.inertia.min() < MIN_INERTIA:
             joint = contract.joints[self._model.inertia.argmin()]
             problem = "moves no mass, so its servo cannot be emulated. Give its link an <inertial>."

@@ -24,6 +24,7 @@ class ActionChunk:
     joints: list[str]
     positions: Array  # (rows, joints) [rad or m]
     raw: Array = field(default_factory=lambda: np.zeros(0))
+    inference_ns: int = 0
 
     def problem(self, joints: list[str]) -> str | None:
         """Why no part of this chunk may be executed on `joints`."""

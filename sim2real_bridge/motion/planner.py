@@ -31,6 +31,8 @@ class Planner:
         self._reach *= to_s(self.step_ns)
         self._grace = POSITION_GRACE_RAD * scale
         self._max_plan_error = deployment.parameters.guards.max_plan_error_rad * scale
+        # A gripper is told to jump, so being held back is no intervention.
+        self.grippers = np.isin(deployment.joints, deployment.contract.action.grippers)
         self._paced: Array | None = None
 
     def interrupt(self) -> None:
@@ -48,8 +50,12 @@ class Planner:
         points, clipped = self._limiter.step(state, self._tracker.step(state, reachable))
         for overruled, what in (
             (np.abs(plan[0] - allowed[0]) > self._grace, "beyond its position limit"),
-            (too_fast, "to move faster than its velocity limit"),
-            (np.abs(plan[0] - state.position) > self._max_plan_error, "further than it can follow"),
+            (too_fast & ~self.grippers, "to move faster than its velocity limit"),
+            (
+                np.abs(plan[0] - state.position)
+                > np.where(self.grippers, np.inf, self._max_plan_error),
+                "further than it can follow",
+            ),
             (clipped, "to move beyond its limits"),
         ):
             if overruled.any():

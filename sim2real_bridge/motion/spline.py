@@ -9,6 +9,7 @@ interpolates between them reproduces it exactly.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_bridge.contract.quantities import Array, to_s
 
@@ -39,6 +40,13 @@ class Spline:
         weights = np.array([[1, u, u * u, u**3], [0, 1, 2 * u, 3 * u * u]]) @ BASIS
         position, slope = weights @ self.rows(index - 1, 4)
         return position, slope / to_s(self.step_ns)
+
+    def positions_before(self, time_ns: int, delays_ns: NDArray[np.int_]) -> Array:
+        """(delays, joints)"""
+        index, remainder_ns = np.divmod(time_ns - self.start_ns - delays_ns, self.step_ns)
+        weights = np.vander(remainder_ns / self.step_ns, 4, increasing=True) @ BASIS
+        points = self.points.take(index[:, None] + np.arange(-1, 3), axis=0, mode="clip")
+        return np.asarray(np.einsum("dk,dkj->dj", weights, points))
 
     def knots(self, first: int, count: int) -> tuple[Array, Array, Array]:
         """Position, velocity and acceleration at `count` knots. Exactly zero where at rest."""

@@ -45,9 +45,7 @@ class LiveCheckNode(BridgeNode):
         if problems := self.missing_clock():
             return [verdict("clock", problems[0], "")]
         self.live.qos = {name: feed.topic.qos for name, feed in self._feeds.feeds.items()}
-        names = self.publisher_names(
-            self.resolve_topic_name(f"{self._controller}/joint_trajectory")
-        )
+        names = self.publisher_names(self.resolve_topic_name(self.deployment.command_topic))
         others = ", ".join(name for name in names if not name.endswith("/trajectory_relay"))
         problem = others and f"{others} also commands the robot. Stop it."
         return [*self.live.checks(), verdict("commanders", problem, "no other publisher")]

@@ -5,11 +5,13 @@ from array import array
 import numpy as np
 
 from sim2real_bridge import msg
-from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.contract.quantities import Array, to_ns, to_s
 from sim2real_bridge.motion.chunk import ActionChunk
+from sim2real_bridge.motion.setpoints import Setpoints
 from sim2real_bridge.motion.spline import Spline
 from sim2real_bridge.nodes.messages import doubles, duration_message, time_message
 from sim2real_bridge.observation.decoding import nanoseconds
+from sim2real_bridge.observation.latency import Estimate
 from sim2real_bridge.pipeline.normalizer import Observation
 
 
@@ -51,6 +53,7 @@ def write_chunk(chunk: ActionChunk) -> msg.ActionChunk:
         joint_names=chunk.joints,
         positions=doubles(chunk.positions),
         raw=doubles(chunk.raw),
+        inference=duration_message(chunk.inference_ns),
     )
 
 
@@ -63,6 +66,7 @@ def read_chunk(message: msg.ActionChunk) -> ActionChunk:
         list(message.joint_names),
         _rows(message.positions, len(message.joint_names)),
         np.array(message.raw),
+        nanoseconds(message.inference),
     )
 
 
@@ -75,6 +79,47 @@ def write_commands(epoch: int, command: Spline) -> msg.CommandsInFlight:
     )
 
 
-def read_commands(message: msg.CommandsInFlight, joint_count: int) -> Spline:
-    points = _rows(message.control_points, joint_count)
+def read_commands(message: msg.CommandsInFlight, joints: list[str]) -> Spline:
+    points = _rows(message.control_points, len(joints))
     return Spline(nanoseconds(message.start), nanoseconds(message.step), points)
+
+
+def write_setpoints(setpoints: Setpoints, joints: list[str]) -> msg.JointSetpoints:
+    return msg.JointSetpoints(
+        stamp=time_message(setpoints.stamp_ns),
+        timeout=duration_message(setpoints.timeout_ns),
+        epoch=setpoints.epoch,
+        joint_names=joints,
+        position=doubles(setpoints.position),
+        stiffness=doubles(setpoints.stiffness),
+        damping=doubles(setpoints.damping),
+    )
+
+
+def read_setpoints(message: msg.JointSetpoints, joints: list[str]) -> Setpoints:
+    """In the order of `joints`. The arrays are empty unless it has a finite value for each."""
+    arrays, values = (message.position, message.stiffness, message.damping), np.zeros((3, 0))
+    if sorted(message.joint_names) == sorted(joints) and all(len(a) == len(joints) for a in arrays):
+        ordered = np.array(arrays)[:, [message.joint_names.index(joint) for joint in joints]]
+        values = ordered if np.isfinite(ordered).all() else values
+    return Setpoints(
+        message.epoch, nanoseconds(message.stamp), nanoseconds(message.timeout), *values
+    )
+
+
+def write_latency(
+    estimates: dict[str, Estimate], prediction: str, now_ns: int
+) -> msg.LatencyBudget:
+    return msg.LatencyBudget(
+        stamp=time_message(now_ns),
+        stages=list(estimates),
+        p50_s=[to_s(estimate.p50_ns) for estimate in estimates.values()],
+        p99_s=[to_s(estimate.p99_ns) for estimate in estimates.values()],
+        trusted=[estimate.trusted for estimate in estimates.values()],
+        prediction=prediction,
+    )
+
+
+def read_latency(message: msg.LatencyBudget) -> dict[str, Estimate]:
+    rows = zip(message.stages, message.p50_s, message.p99_s, message.trusted, strict=False)
+    return {stage: Estimate(to_ns(p50), to_ns(p99), trusted) for stage, p50, p99, trusted in rows}

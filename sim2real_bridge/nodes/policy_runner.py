@@ -1,7 +1,9 @@
 """policy_runner: inference on a thread of its own, and action chunks in physical units."""
 
 import threading
+import time
 from collections import deque
+from dataclasses import replace
 
 from rclpy.duration import Duration
 
@@ -10,6 +12,7 @@ from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.nodes import base, own_messages
 from sim2real_bridge.nodes.reporting import VERDICT_PERIOD_S, Reporter
+from sim2real_bridge.pipeline.normalizer import TRIAL_EPOCH
 from sim2real_bridge.pipeline.runner import Runner
 
 
@@ -39,7 +42,8 @@ class PolicyRunnerNode(base.BridgeNode):
                 self._infer(self._waiting.pop())
 
     def _infer(self, message: msg.Observation) -> None:
-        due = self.get_clock().now() + self._delay
+        start = self.get_clock().now()
+        started_ns = time.perf_counter_ns()
         try:
             observation = own_messages.read_observation(message)
         except (ValueError, TypeError) as error:
@@ -49,9 +53,10 @@ class PolicyRunnerNode(base.BridgeNode):
         self._reporter.update(self._runner.problems)
         if chunk is None:
             return
-        reply = own_messages.write_chunk(chunk)
+        inference_ns = max(time.perf_counter_ns() - started_ns, self._delay.nanoseconds)
+        reply = own_messages.write_chunk(replace(chunk, inference_ns=inference_ns))
         if self._delay.nanoseconds:
-            self.get_clock().sleep_until(due)
-        if not observation.emulated:
+            self.get_clock().sleep_until(start + self._delay)
+        if observation.epoch != TRIAL_EPOCH and not observation.emulated:
             self._chunks.publish(reply)
         self._actions.publish(reply)

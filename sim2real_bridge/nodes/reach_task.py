@@ -16,8 +16,8 @@ from std_srvs.srv import Trigger
 
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import to_s
-from sim2real_bridge.msg import RelayStatus
-from sim2real_bridge.nodes import base, messages
+from sim2real_bridge.msg import LatencyBudget, RelayStatus
+from sim2real_bridge.nodes import base, messages, own_messages
 from sim2real_bridge.observation.decoding import nanoseconds
 from sim2real_bridge.sim.loop import CAMERA_PERIOD_NS
 from sim2real_bridge.sim.report import compare_with_raw
@@ -34,6 +34,9 @@ class ReachTaskNode(base.BridgeNode):
         deployment = self.deployment
         if deployment.parameters.task is None:
             raise FileError(deployment.origin, "task", "missing. Describe the goals to reach.")
+        if deployment.is_compliant:
+            problem = "reach_task scores stiff joints only. Use `sim2real run`."
+            raise FileError(deployment.origin, "robot.drive", problem)
         self._task = ReachTask(deployment)
         source, goals = self._task.settings.source, self._task.settings.goals
         self._rollout = Rollout(deployment.limits, goals, self._task.scores)
@@ -53,6 +56,7 @@ class ReachTaskNode(base.BridgeNode):
         self._blockers = ["trajectory_relay has not reported."]
         self._give_up_s = time.monotonic() + ARMING_PATIENCE_S
         self.create_subscription(RelayStatus, base.STATUS_TOPIC, self._on_status, base.latched(1))
+        self._latency = self.inbox(LatencyBudget, base.LATENCY_TOPIC, base.latched(1))
         self.create_timer(to_s(CAMERA_PERIOD_NS), self._step)
         self.create_steady_timer(1.0, self._check_patience)
 
@@ -132,6 +136,11 @@ class ReachTaskNode(base.BridgeNode):
         if self.exit_status is not None:
             return
         self._stop.call_async(Trigger.Request())
+        if budget := self._latency.newest():
+            self._rollout.latency, self._rollout.prediction = (
+                own_messages.read_latency(budget),
+                budget.prediction,
+            )
         plot = Path(self._task.settings.plot).absolute() if self._task.settings.plot else None
         self.exit_status = 0 if self._rollout.summary()["success"] else 1
         if not self.on_sim_time:  # a real clock's stamps are too uneven to take derivatives by

@@ -1,20 +1,15 @@
 """trajectory_relay: the only node that commands the robot."""
 
-import time
 from dataclasses import asdict
 
-from control_msgs.msg import JointTrajectoryControllerState
 from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.serialization import serialize_message
 from std_srvs.srv import Trigger
-from trajectory_msgs.msg import JointTrajectory
 
 from sim2real_bridge import msg
 from sim2real_bridge.nodes import base, messages, own_messages
+from sim2real_bridge.nodes.relay_outputs import SetpointOutput, TrajectoryOutput
 from sim2real_bridge.nodes.reporting import Diagnostics, ProblemLog
 from sim2real_bridge.nodes.sources import JointFeed
-from sim2real_bridge.observation.decoding import read_controller_state
-from sim2real_bridge.pipeline.relay import Relay
 from sim2real_bridge.safety.supervisor import Cause, State
 
 STATUS_PERIOD_S = 0.1
@@ -23,48 +18,41 @@ STATUS_PERIOD_S = 0.1
 class TrajectoryRelayNode(base.BridgeNode):
     def __init__(self) -> None:
         super().__init__("trajectory_relay")
-        # A restarted relay must not reuse an epoch.
-        self._relay = Relay(self.deployment, last_epoch=time.time_ns() // 1000)
-        controller = self.deployment.parameters.robot.controller
+        compliant = self.deployment.is_compliant
+        self._output: SetpointOutput | TrajectoryOutput = (
+            SetpointOutput if compliant else TrajectoryOutput
+        )(self)
+        self._relay = self._output.relay
         self._joints = JointFeed(self, self._relay.robot.joints)
-        self._reference = self.inbox(
-            JointTrajectoryControllerState, f"{controller}/controller_state"
-        )
-        self._chunks = self.inbox(msg.ActionChunk, base.CHUNK_TOPIC, base.best_effort(8))
-        self._trajectories = self.create_publisher(
-            JointTrajectory, f"{controller}/joint_trajectory", 1
-        )
-        self._commands = self.create_publisher(msg.CommandsInFlight, base.COMMANDS_TOPIC, 1)
+        self._chunks = None
+        if compliant:  # nothing is committed ahead, so each action goes out as it comes
+            self.create_subscription(
+                msg.ActionChunk, base.CHUNK_TOPIC, lambda chunk: self._step(chunk), 8
+            )
+        else:
+            self._chunks = self.inbox(msg.ActionChunk, base.CHUNK_TOPIC, base.best_effort(8))
         self._status = self.create_publisher(msg.RelayStatus, base.STATUS_TOPIC, base.latched(1))
         self._diagnostics, self._log = Diagnostics(self), ProblemLog(self, "Cannot be armed: ")
         self._reported_state = State.IDLE
         self.create_subscription(msg.Verdict, base.VERDICT_TOPIC, self._on_verdict, 30)
         self.create_service(Trigger, base.ARM_SERVICE, self._on_arm)
         self.create_service(Trigger, base.STOP_SERVICE, self._on_stop)
-        self._timer = self.create_timer(1 / self.deployment.parameters.motion.rate_hz, self._step)
+        self._timer = self.create_timer(
+            1 / self.deployment.parameters.motion.rate_hz, lambda: self._step()
+        )
         self.create_steady_timer(STATUS_PERIOD_S, self._report)
 
     def _read_robot(self) -> None:
         self._joints.update()
-        if state := self._reference.newest():
-            self._relay.robot.reference = read_controller_state(state)
+        self._output.read()
 
-    def _step(self) -> None:
+    def _step(self, *arrived: msg.ActionChunk) -> None:
         relay = self._relay
         self._read_robot()
-        chunks, now_ns = self._chunks.messages(), self.now_ns()
+        chunks, now_ns = self._chunks.messages() if self._chunks else arrived, self.now_ns()
         for chunk in chunks:
             relay.on_chunk(own_messages.read_chunk(chunk), now_ns)
-        if proposal := relay.step(now_ns):
-            # Encoded first, so that as little as possible lies between the check and the send.
-            encoded = serialize_message(
-                messages.write_window(proposal.window, self.deployment.joints)
-            )
-            if self.now_ns() <= proposal.deadline_ns:
-                self._trajectories.publish(encoded)
-                relay.sent(proposal)
-                epoch = relay.supervisor.epoch
-                self._commands.publish(own_messages.write_commands(epoch, proposal.command))
+        self._output.step(now_ns)
         if relay.supervisor.state is not self._reported_state:
             self._report()
 
@@ -89,7 +77,7 @@ class TrajectoryRelayNode(base.BridgeNode):
         return response
 
     def _find_other_commanders(self) -> None:
-        names = self.publisher_names(self._trajectories.topic_name)
+        names = self.publisher_names(self._output.publisher.topic_name)
         if (own_name := self.get_fully_qualified_name()) in names:
             names.remove(own_name)
         self._relay.other_commanders = names

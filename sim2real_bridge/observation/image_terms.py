@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sim2real_bridge.contract import terms
+from sim2real_bridge.contract import camera_terms
 from sim2real_bridge.contract.errors import SensorError
 from sim2real_bridge.contract.units import IN_SI
 from sim2real_bridge.observation.pictures import Picture, Pixels
@@ -19,7 +19,7 @@ MIN_VALID_SHARE = 0.5
 cv2.setNumThreads(0)
 
 
-def colour(term: terms.Image, picture: Picture) -> Pixels:
+def colour(term: camera_terms.Image, picture: Picture) -> Pixels:
     if picture.is_grey and term.color != "mono" and picture.encoding != "16UC1":
         raise SensorError(f"It is {picture.encoding}, but the policy wants colour. Use that topic.")
     pixels = fit(term, picture.rgb)
@@ -31,7 +31,7 @@ def colour(term: terms.Image, picture: Picture) -> Pixels:
     return pixels if term.dtype == "uint8" else pixels / np.float32(255)
 
 
-def depth(term: terms.Depth, picture: Picture) -> Pixels:
+def depth(term: camera_terms.Depth, picture: Picture) -> Pixels:
     """NaN marks what is invalid, so that the caller fills it in after clipping and scaling."""
     values = picture.depth_m / np.float32(IN_SI[term.unit])
     if term.clip and (term.order != "scale_then_clip"):
@@ -46,7 +46,7 @@ def depth(term: terms.Depth, picture: Picture) -> Pixels:
     return np.atleast_3d(np.divide(weighted, weight, out=invalid, where=weight >= MIN_VALID_SHARE))
 
 
-def fit(term: terms.PictureTerm, pixels: Pixels) -> Pixels:
+def fit(term: camera_terms.PictureTerm, pixels: Pixels) -> Pixels:
     """Crop, resize and pad."""
     if term.crop:
         left, top, width, height = term.crop

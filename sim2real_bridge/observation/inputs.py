@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_bridge.contract.camera_terms import Depth, PictureTerm
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.quantities import Tensors
-from sim2real_bridge.contract.terms import Depth, PictureTerm, Term
+from sim2real_bridge.contract.terms import Term
 from sim2real_bridge.observation.moment import Moment
 from sim2real_bridge.observation.terms import reader
 

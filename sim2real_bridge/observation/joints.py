@@ -40,6 +40,12 @@ class Joints:
     velocity: Array
     effort: Array
 
+    def with_commanded(self, position: Array, velocity: Array) -> "Joints":
+        """With other values for the commanded joints, which come first."""
+        position = np.concatenate([position, self.position[len(position) :]])
+        velocity = np.concatenate([velocity, self.velocity[len(velocity) :]])
+        return Joints(self.stamp_ns, position, velocity, self.effort)
+
 
 class JointBuffer:
     """The newest state of each joint. Several drivers may share the topic."""

@@ -1,6 +1,7 @@
 """Everything that a term may look at. A user's own term is handed this too."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -24,6 +25,10 @@ class Memory:
     last_action: Array
     last_target: Array  # as requested [rad or m]
     last_sent: Array  # after the limits
+    prefix: Callable[
+        [int], Array
+    ]  # that many rows of what is left of the last chunk, as raw actions
+    late_rows: int
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,12 @@ class Moment:
     memory: Memory
     sensors: Sensors
     tree: TransformTree
+    predicted: Mapping[str, Reading] = field(default_factory=dict)  # in place of what was measured
 
     def read(self, source: str) -> Reading:
-        return self.sensors.sources[source].read(self.now_ns, self.aligned_ns)
+        return self.predicted.get(source) or self.sensors.sources[source].read(
+            self.now_ns, self.aligned_ns
+        )
 
     def part(self, source: str, name: str) -> Array:
         """One part of a source's reading, as published. It is there, and finite."""
@@ -87,7 +95,7 @@ class Moment:
         else:
             stamp_ns = self.now_ns if buffer.spec.command else reading.stamp_ns
             transform = self.tree.lookup(frame, origin, stamp_ns)
-        if buffer.binding.data_axes and buffer.spec.axes:
+        if buffer.binding.data_axes and buffer.spec.axes and source not in self.predicted:
             return transform @ relabelling(buffer.spec.axes, buffer.binding.data_axes)
         return transform
 
@@ -95,6 +103,21 @@ class Moment:
         """A part that is a direction, such as a velocity, in the axes of `frame`."""
         values, transform = self.part(source, name), self.transform(source, frame, moving=True)
         return values if transform is IDENTITY else np.asarray(transform.rotation.apply(values))
+
+    def velocity(self, source: str, frame: str, at: str = "") -> Array:
+        """The linear velocity in the axes of `frame`; of `at`, if that is on the same body."""
+        velocity = self.vector(source, "linear", frame)
+        if not at or (to_point := self.transform(source, at, moving=True)) is IDENTITY:
+            return velocity
+        swing = np.cross(self.part(source, "angular"), to_point.inverse().translation_m)
+        return np.asarray(
+            velocity + self.transform(source, frame, moving=True).rotation.apply(swing)
+        )
+
+    def oldest_ns(self) -> int:
+        """The stamp of the oldest sensor reading."""
+        sensors = (name for name, buffer in self.sensors.sources.items() if not buffer.spec.command)
+        return min([self.joints.stamp_ns, *(self.read(name).stamp_ns for name in sensors)])
 
     def attitude(self, source: str, frame: str) -> Rotation:
         """The orientation in the world of `frame`, which moves with an IMU or with odometry."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_bridge.contract import terms
+from sim2real_bridge.contract import base_term, camera_terms, terms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError, SensorError
 from sim2real_bridge.contract.files import resolve
@@ -21,11 +21,11 @@ DOWN = np.array([0.0, 0.0, -1.0])
 
 
 @singledispatch
-def reader(term: terms.BaseTerm, deployment: Deployment) -> Reader:
+def reader(term: base_term.BaseTerm, deployment: Deployment) -> Reader:
     raise TypeError(f"No rule for {type(term).__name__}")
 
 
-def _columns(term: terms.BaseTerm, deployment: Deployment) -> list[int]:
+def _columns(term: base_term.BaseTerm, deployment: Deployment) -> list[int]:
     return [deployment.contract.observed_joints.index(j) for j in term.labels(deployment.joints)]
 
 
@@ -77,6 +77,16 @@ def _last_target(term: terms.LastTarget, deployment: Deployment) -> Reader:
 
 
 @reader.register
+def _prefix(term: terms.Prefix, _: Deployment) -> Reader:
+    return lambda m: m.memory.prefix(term.rows).ravel()
+
+
+@reader.register
+def _delay(term: terms.Delay, _: Deployment) -> Reader:
+    return lambda m: np.array([float(m.memory.late_rows)])
+
+
+@reader.register
 def _angular_velocity(term: terms.AngularVelocity, _: Deployment) -> Reader:
     return lambda m: m.vector(term.source, "angular", term.frame) / IN_SI[term.unit]
 
@@ -92,16 +102,7 @@ def _linear_velocity(term: terms.LinearVelocity, deployment: Deployment) -> Read
         problem = "only odometry says whose velocity it is. Remove it, or use odometry."
         raise FileError(deployment.contract_file, "linear_velocity.at", problem)
 
-    def read(moment: Moment) -> Array:
-        velocity = moment.vector(term.source, "linear", term.frame)
-        if term.at:
-            lever_m = moment.transform(term.source, term.at, moving=True).inverse().translation_m
-            swing = np.cross(moment.part(term.source, "angular"), lever_m)
-            to_frame = moment.transform(term.source, term.frame, moving=True)
-            velocity = velocity + to_frame.rotation.apply(swing)
-        return velocity / IN_SI[term.unit]
-
-    return read
+    return lambda m: m.velocity(term.source, term.frame, term.at) / IN_SI[term.unit]
 
 
 @reader.register
@@ -186,22 +187,19 @@ def _phase(term: terms.Phase, deployment: Deployment) -> Reader:
 
 
 @reader.register
-def _age(term: terms.Age, deployment: Deployment) -> Reader:
-    sensors = [name for name, source in deployment.contract.sources.items() if not source.command]
-
+def _age(term: terms.Age, _: Deployment) -> Reader:
     def read(moment: Moment) -> Array:
-        stamps_ns = [moment.read(name).stamp_ns for name in term.source_names or sensors]
-        oldest_ns = min(stamps_ns if term.source else [*stamps_ns, moment.joints.stamp_ns])
-        return np.array([to_s(moment.now_ns - oldest_ns)])
+        stamp_ns = moment.read(term.source).stamp_ns if term.source else moment.oldest_ns()
+        return np.array([to_s(moment.now_ns - stamp_ns)])
 
     return read
 
 
 @reader.register
-def _picture(term: terms.PictureTerm, deployment: Deployment) -> Reader:
+def _picture(term: camera_terms.PictureTerm, deployment: Deployment) -> Reader:
     from sim2real_bridge.observation import image_terms  # OpenCV is slow to import
 
-    convert: Any = image_terms.depth if isinstance(term, terms.Depth) else image_terms.colour
+    convert: Any = image_terms.depth if isinstance(term, camera_terms.Depth) else image_terms.colour
     converted = lru_cache(maxsize=1)(lambda picture: convert(term, picture))
 
     def read(moment: Moment) -> Any:
@@ -216,7 +214,7 @@ def _picture(term: terms.PictureTerm, deployment: Deployment) -> Reader:
 
 
 @reader.register
-def _points(term: terms.Points, deployment: Deployment) -> Reader:
+def _points(term: camera_terms.Points, deployment: Deployment) -> Reader:
     low, high = np.array([term.box_min, term.box_max], np.float32)[:, :, None]
 
     def read(moment: Moment) -> Array:

@@ -11,23 +11,24 @@ from sim2real_bridge.policy.onnx import OnnxPolicy
 
 
 class Runner:
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, policy: Policy | None = None) -> None:
+        """Without a `policy`, the contract's model is loaded."""
         self.problems = ["The policy has not yet run on a live observation."]
         self._contract = deployment.contract
         threads = deployment.parameters.runner.threads
-        self._policy: Policy = OnnxPolicy(self._contract, deployment.contract_file, threads)
+        self._policy = policy or OnnxPolicy(self._contract, deployment.contract_file, threads)
         self._actions = ActionMap(self._contract)
         self._expected = (TRIAL_EPOCH, 0)
 
     def step(self, observation: Observation) -> ActionChunk | None:
-        """Blocks for the inference. None after a trial or a failure; updates `problems`."""
+        """Blocks for the inference. None after a failure; updates `problems`."""
         try:
             _, chunk = self.infer(observation)
         except PolicyError as error:
             self.problems = [str(error)]
             return None
         self.problems = []
-        return None if observation.epoch == TRIAL_EPOCH else chunk
+        return chunk
 
     def infer(self, observation: Observation) -> tuple[Array, ActionChunk]:
         """The model's own output, and the chunk. Raises PolicyError."""

@@ -43,3 +43,14 @@ class ActionMap:
             turns = wrap(np.diff(targets, axis=0, prepend=observed[None]), self._wrapped)
             targets = np.where(self._wrapped, observed + turns.cumsum(axis=0), targets)
         return np.asarray(targets)
+
+    def raw(self, targets: Array, observed: Array, last_target: Array) -> Array:
+        """The output that would give these targets: the inverse of `targets`."""
+        steps = targets - np.where(self._relative, observed, self._fixed_anchor)
+        steps = np.where(
+            self._incremental, np.diff(targets, axis=0, prepend=last_target[None]), steps
+        )
+        steps = wrap(steps, self._wrapped)
+        return self._scaler.normalize(
+            np.divide(steps, self._scale, out=0 * steps, where=self._scale != 0)
+        )

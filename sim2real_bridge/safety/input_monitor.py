@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim2real_bridge.contract import terms
+from sim2real_bridge.contract import base_term, camera_terms, terms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.quantities import Array
@@ -13,7 +13,15 @@ from sim2real_bridge.safety import causes
 from sim2real_bridge.safety.excursions import Finding
 
 # The bridge makes these itself, so they cannot be miswired.
-UNWATCHED = (terms.LastAction, terms.LastTarget, terms.Phase, terms.Text, terms.Age)
+UNWATCHED = (
+    terms.Prefix,
+    terms.Delay,
+    terms.LastAction,
+    terms.LastTarget,
+    terms.Phase,
+    terms.Text,
+    terms.Age,
+)
 # An element that barely moved in training would otherwise trip on sensor noise.
 MIN_SHARE_OF_WIDEST_SPREAD = 0.1
 SATURATION_FACTOR = 10  # training may saturate a little by design, but not by this much
@@ -22,7 +30,7 @@ MIN_RED_BLUE_GAP = 0.06
 SAMPLES_PER_SIDE = 32
 
 
-def slips_of(term: terms.BaseTerm, deployment: Deployment) -> dict[float, str]:
+def slips_of(term: base_term.BaseTerm, deployment: Deployment) -> dict[float, str]:
     if isinstance(term, terms.JointPosition | terms.JointVelocity):
         types = {deployment.joint_type(joint) for joint in term.labels(deployment.joints)}
         return causes.ANGLE_SLIPS | (causes.LENGTH_SLIPS if "prismatic" in types else {})
@@ -30,12 +38,14 @@ def slips_of(term: terms.BaseTerm, deployment: Deployment) -> dict[float, str]:
         return causes.ANGLE_SLIPS
     if isinstance(term, terms.LinearAcceleration):
         return causes.ACCELERATION_SLIPS
-    if isinstance(term, terms.LocatedTerm | terms.LinearVelocity | terms.Points | terms.Depth):
+    if isinstance(
+        term, terms.LocatedTerm | terms.LinearVelocity | camera_terms.Points | camera_terms.Depth
+    ):
         return causes.LENGTH_SLIPS
     return {} if isinstance(term, terms.ProjectedGravity | terms.Orientation) else causes.ALL_SLIPS
 
 
-def origin_of(term: terms.BaseTerm, deployment: Deployment) -> Array | float:
+def origin_of(term: base_term.BaseTerm, deployment: Deployment) -> Array | float:
     """What a term subtracts from the reading, in its unit. A wrong unit scales the reading."""
     if not (isinstance(term, terms.JointPosition) and term.relative_to == "default"):
         return 0.0
@@ -83,10 +93,10 @@ class _TermMonitor:
 
     def findings(self, value: TermValue) -> Iterator[Finding]:
         term, physical, shaped = self._term, value.physical, value.shaped
-        if isinstance(term, terms.PictureTerm):
+        if isinstance(term, camera_terms.PictureTerm):
             steps = np.maximum(np.array(shaped.shape[:2]) // SAMPLES_PER_SIDE, 1)
             physical = physical[:: steps[0], :: steps[1]].reshape(-1, len(self._labels))
-        if isinstance(term, terms.Image):
+        if isinstance(term, camera_terms.Image):
             yield from self._exposure(physical.mean(axis=0) / (255 if term.dtype == "uint8" else 1))
             return
         if term.stands_alone:

@@ -30,7 +30,10 @@ class RobotWatch:
         self._continuous = deployment.continuous
         self._names, self._limits = deployment.joints, deployment.limits
         self._scale = deployment.tolerance_scale
-        self._controller = robot.controller if robot.use_controller_state else None
+        self._controller = (
+            robot.controller if robot.use_controller_state and not deployment.is_compliant else None
+        )
+        self._must_rest = not deployment.is_compliant  # a balancing robot never does
         self._max_error = guards.max_following_error_rad * self._scale
         self._lag_ns = to_ns(guards.servo_lag_s)
         self._max_future_ns = to_ns(guards.max_future_s)
@@ -67,7 +70,8 @@ class RobotWatch:
         stamp_ns, start = joints.stamp_ns, joints.position[: len(self._names)]
         if self._controller:
             stamp_ns, start = self._read_reference(now_ns)
-        self._require_rest(stamp_ns, start)
+        if self._must_rest:
+            self._require_rest(stamp_ns, start)
         if problem := self._following_error(joints, start, start):
             measured, slips = (
                 joints.position[: len(start)],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sim2real_bridge.contract import terms
+from sim2real_bridge.contract import camera_terms, terms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.quantities import Array, to_ns, to_s
 from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES
@@ -98,7 +98,7 @@ class SourceMonitor:
     def _content(self, reading: Reading) -> Iterator[Finding]:
         if self._spec.type == "imu":
             yield from self._imu(reading)
-        elif terms.Depth in self._uses:
+        elif camera_terms.Depth in self._uses:
             depths_m = reading.payload.depth_m.ravel()
             yield from self._range(_sample(depths_m[None])[0], "sources.{}.depth_unit_m")
         elif self._spec.type == "point_cloud" or (self._spec.axes and "position" in reading.parts):

@@ -1,43 +1,56 @@
 """Two ways from a policy to the simulated robot: through the bridge, or raw."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.quantities import to_ns
+from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.frames.transform import TransformTree
 from sim2real_bridge.motion.chunk import ActionChunk
+from sim2real_bridge.motion.setpoints import Setpoints
 from sim2real_bridge.observation.readings import Reading
+from sim2real_bridge.pipeline.compliant_relay import CompliantRelay
 from sim2real_bridge.pipeline.frame_checker import FrameChecker
 from sim2real_bridge.pipeline.normalizer import Normalizer, Observation
-from sim2real_bridge.pipeline.relay import Relay
 from sim2real_bridge.pipeline.runner import Runner
+from sim2real_bridge.pipeline.stiff_relay import StiffRelay
+from sim2real_bridge.policy.interface import Policy
 from sim2real_bridge.sim.camera import camera_info
+from sim2real_bridge.sim.compliant_robot import CompliantRobot
 from sim2real_bridge.sim.controller import Trajectory
+from sim2real_bridge.sim.delay_line import Delay
 from sim2real_bridge.sim.robot import SimRobot
 from sim2real_bridge.sim.timer import Timer
+
+Robot = SimRobot | CompliantRobot
+FOR_EVER_NS = 2**62
 
 
 class SlowRunner:
     """One inference at a time, each taking `sim.inference_delay_s`. The newest request waits."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        self.runner = Runner(deployment)
+    def __init__(self, deployment: Deployment, policy: Policy | None) -> None:
+        self.runner = Runner(deployment, policy)
         self.waiting: Observation | None = None
-        parameters = deployment.parameters
-        self._delay_ns = to_ns(parameters.sim.inference_delay_s + parameters.runner.added_delay_s)
-        self._busy: tuple[int, Observation] | None = None
+        sim, added_s = deployment.parameters.sim, deployment.parameters.runner.added_delay_s
+        self._delay = Delay(
+            sim.inference_delay_s + added_s, sim.jitter, np.random.default_rng([sim.seed, 3])
+        )
+        self._busy: tuple[int, int, Observation] | None = None
 
     def replies(self, now_ns: int) -> Iterator[tuple[Observation, ActionChunk]]:
         while self._busy or self.waiting:
             if self.waiting and not self._busy:
-                self._busy, self.waiting = (now_ns + self._delay_ns, self.waiting), None
+                self._busy, self.waiting = (now_ns, self._delay.at(now_ns), self.waiting), None
             assert self._busy is not None
-            done_ns, observation = self._busy
-            if now_ns < done_ns:
+            start_ns, duration_ns, observation = self._busy
+            if now_ns < start_ns + duration_ns:
                 return
             self._busy = None
             if chunk := self.runner.step(observation):
-                yield observation, chunk
+                yield observation, replace(chunk, inference_ns=duration_ns)
 
 
 class Driver:
@@ -45,25 +58,20 @@ class Driver:
 
     WATCHED = True
 
-    def __init__(self, deployment: Deployment, robot: SimRobot, tree: TransformTree) -> None:
-        self._robot = robot
+    def __init__(
+        self,
+        deployment: Deployment,
+        robot: Robot,
+        tree: TransformTree,
+        policy: Policy | None = None,
+    ) -> None:
+        self._deployment, self._robot = deployment, robot
         self.normalizer = Normalizer(deployment, tree, self.WATCHED)
-        self._keeps_history = bool(deployment.contract.aligned_sources)
-        self._inference = SlowRunner(deployment)
+        self._inference = SlowRunner(deployment, policy)
         self._policy_timer = Timer(deployment.contract.period_ns, robot.now_ns)
 
     def sense(self, source: str, reading: Reading) -> None:
         self.normalizer.sensors.sources[source].add(reading)
-
-    def _tick(self) -> bool:
-        """Run the normalizer, if it is due."""
-        now_ns, normalizer = self._robot.now_ns, self.normalizer
-        due = self._policy_timer.fires(now_ns) or normalizer.overdue
-        if due or self._keeps_history:
-            normalizer.sensors.joints.add(self._robot.joint_reading)
-        if due:
-            self._inference.waiting = normalizer.step(now_ns) or self._inference.waiting
-        return due
 
     def start(self) -> list[str]:
         """Try to take control. Returns what prevents it."""
@@ -73,14 +81,36 @@ class Driver:
         """Act on the robot's present step. Returns the reason once it has stopped for good."""
         raise NotImplementedError
 
+    def _tick(self) -> bool:
+        """Run the normalizer, if it is due."""
+        robot, normalizer = self._robot, self.normalizer
+        due = self._policy_timer.fires(robot.now_ns) or normalizer.overdue
+        if due or self._deployment.contract.aligned_sources:
+            normalizer.sensors.joints.add(robot.joint_reading)
+            if isinstance(robot, CompliantRobot) and robot.plant.floats:
+                reading = robot.base_reading()
+                for source in robot.base_sources:
+                    self.sense(source, reading)
+        if due and (observation := normalizer.step(robot.now_ns)):
+            self._inference.waiting = observation
+            normalizer.requests.note_preprocessing(0)  # simulated time stands still meanwhile
+        return due
+
 
 class BridgeDriver(Driver):
     """The four nodes' step objects, wired as the launch file wires the nodes."""
 
-    def __init__(self, deployment: Deployment, robot: SimRobot, tree: TransformTree) -> None:
-        super().__init__(deployment, robot, tree)
-        self.relay = Relay(deployment)
-        self._sources = deployment.contract.sources
+    def __init__(
+        self,
+        deployment: Deployment,
+        robot: Robot,
+        tree: TransformTree,
+        policy: Policy | None = None,
+    ) -> None:
+        super().__init__(deployment, robot, tree, policy)
+        self.relay = (
+            CompliantRelay(deployment) if deployment.is_compliant else StiffRelay(deployment)
+        )
         self._checker = FrameChecker(deployment, tree)
         self._relay_timer = Timer(self.relay.step_ns, robot.now_ns)
         self._verdict_timer = Timer(to_ns(0.1), robot.now_ns)
@@ -88,7 +118,7 @@ class BridgeDriver(Driver):
     def sense(self, source: str, reading: Reading) -> None:
         super().sense(source, reading)
         self._checker.readings[source] = reading
-        if intrinsics := self._sources[source].intrinsics:
+        if intrinsics := self._deployment.contract.sources[source].intrinsics:
             self._checker.camera_infos[source] = camera_info(intrinsics, reading.frame)
 
     def start(self) -> list[str]:
@@ -113,16 +143,23 @@ class BridgeDriver(Driver):
             emulated = self.normalizer.on_action(action, now_ns)
             if chunk := emulated if observation.emulated else action:
                 self.relay.on_chunk(chunk, now_ns)
+                if self._deployment.is_compliant:
+                    self._step_relay(now_ns)
 
     def _step_relay(self, now_ns: int) -> None:
-        relay = self.relay
-        relay.robot.joints.add(self._robot.joint_reading)
-        relay.robot.reference = self._robot.reference_reading
-        if proposal := relay.step(now_ns):
-            window = proposal.window
-            self._robot.command(Trajectory(window.stamp_ns, window.offsets_ns, window.values))
-            relay.sent(proposal)
-            self.normalizer.on_commands(relay.supervisor.epoch, proposal.command, now_ns)
+        relay, robot = self.relay, self._robot
+        relay.robot.joints.add(robot.joint_reading)
+        if isinstance(relay, CompliantRelay) and isinstance(robot, CompliantRobot):
+            for setpoints in relay.step(now_ns):
+                robot.command(setpoints)
+                self.normalizer.on_commands(setpoints.epoch, setpoints, now_ns)
+        elif isinstance(relay, StiffRelay) and isinstance(robot, SimRobot):
+            relay.robot.reference = robot.reference_reading
+            if proposal := relay.step(now_ns):
+                window = proposal.window
+                robot.command(Trajectory(window.stamp_ns, window.offsets_ns, window.values))
+                relay.sent(proposal)
+                self.normalizer.on_commands(relay.supervisor.epoch, proposal.command, now_ns)
 
 
 class RawDriver(Driver):
@@ -133,24 +170,40 @@ class RawDriver(Driver):
 
     WATCHED = False
 
-    def __init__(self, deployment: Deployment, robot: SimRobot, tree: TransformTree) -> None:
-        super().__init__(deployment, robot, tree)
+    def __init__(
+        self,
+        deployment: Deployment,
+        robot: Robot,
+        tree: TransformTree,
+        policy: Policy | None = None,
+    ) -> None:
+        super().__init__(deployment, robot, tree, policy)
         self._chunk: ActionChunk | None = None
         self.normalizer.begin(epoch=1)
 
     def step(self) -> str:
         now_ns = self._robot.now_ns
-        self._take_replies(now_ns)
-        if not self._tick():
-            return ""
-        self._take_replies(now_ns)
-        if chunk := self._chunk:
+        arrived = self._take_replies(now_ns)
+        ticked = self._tick()
+        arrived |= self._take_replies(now_ns)
+        if (chunk := self._chunk) and (arrived or (ticked and len(chunk.positions) > 1)):
             # The row that should be reached one period from now.
             row = min((now_ns - chunk.stamp_ns) // chunk.step_ns + 1, len(chunk.positions) - 1)
-            self._robot.command(Trajectory(0, [chunk.step_ns], chunk.positions[None, None, row]))
+            self._send(chunk.positions[row], chunk.step_ns)
         return ""
 
-    def _take_replies(self, now_ns: int) -> None:
-        for _, chunk in self._inference.replies(now_ns):
+    def _send(self, target: Array, duration_ns: int) -> None:
+        robot = self._robot
+        if isinstance(robot, SimRobot):
+            robot.command(Trajectory(0, [duration_ns], target[None, None]))
+        else:
+            robot.command(
+                Setpoints(1, robot.now_ns, FOR_EVER_NS, target, *self._deployment.servo_gains())
+            )
+
+    def _take_replies(self, now_ns: int) -> bool:
+        replies = [chunk for _, chunk in self._inference.replies(now_ns)]
+        for chunk in replies:
             self._chunk = chunk
             self.normalizer.on_action(chunk, now_ns)
+        return bool(replies)

@@ -7,8 +7,11 @@ from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.dynamics.kinematics import Kinematics
+from sim2real_bridge.frames.tree import RecordedTree
 from sim2real_bridge.observation.readings import Reading
-from sim2real_bridge.sim.drivers import BridgeDriver, Driver
+from sim2real_bridge.policy.interface import Policy
+from sim2real_bridge.sim.compliant_robot import CompliantRobot
+from sim2real_bridge.sim.drivers import BridgeDriver, Driver, Robot
 from sim2real_bridge.sim.robot import SimRobot
 from sim2real_bridge.sim.rollout import Rollout
 from sim2real_bridge.sim.task import ReachTask
@@ -27,15 +30,18 @@ class Simulation:
         deployment: Deployment,
         driver: type[Driver] = BridgeDriver,
         constants: Mapping[str, Reading] | None = None,
+        policy: Policy | None = None,
+        checked: bool = True,
     ) -> None:
-        require_sound(deployment)
-        self._deployment, self._constants = deployment, constants or {}
+        if checked and policy is None:
+            require_sound(deployment)
+        self.deployment, self._constants = deployment, constants or {}
         settings = deployment.parameters.task
         wants_task = settings is not None and settings.source not in self._constants
         self.task = ReachTask(deployment) if wants_task else None
-        self.robot = SimRobot(deployment)
-        self._tree = Kinematics(deployment.require_urdf("simulation"), deployment.joints)
-        self.driver = driver(deployment, self.robot, self._tree)
+        self.robot: Robot = (CompliantRobot if deployment.is_compliant else SimRobot)(deployment)
+        self._tree = deployment.urdf and Kinematics(deployment.urdf, deployment.joints)
+        self.driver = driver(deployment, self.robot, self._tree or RecordedTree(), policy)
         self.rollout = Rollout(deployment.limits)
         self._camera_timer = Timer(CAMERA_PERIOD_NS, self.robot.now_ns)
 
@@ -43,7 +49,8 @@ class Simulation:
         """Advance by one step of the robot. Returns the reason once the driver has stopped."""
         robot, task = self.robot, self.task
         if self._camera_timer.fires(robot.now_ns):
-            self._tree.move(robot.plant.position)
+            if self._tree:
+                self._tree.move(robot.position)
             for source, reading in self._constants.items():
                 self.driver.sense(source, replace(reading, stamp_ns=robot.now_ns))
             if task:
@@ -52,19 +59,21 @@ class Simulation:
         robot.step()
         error_m = 0.0
         if task:
-            error_m = task.observe(robot.now_ns, robot.plant.position, robot.plant.velocity)
-        self.rollout.record(robot.now_ns, robot.reference[0], error_m)
-        return stopped
+            error_m = task.observe(robot.now_ns, robot.position, robot.velocity)
+        self.rollout.record(robot.now_ns, robot.commanded, error_m)
+        return stopped or (
+            "The robot fell." if isinstance(robot, CompliantRobot) and robot.has_fallen else ""
+        )
 
     def start(self) -> list[str]:
         """Arm as soon as the checks pass. Returns what prevented it."""
-        parameters = self._deployment.parameters
+        parameters = self.deployment.parameters
         inference_s = parameters.sim.inference_delay_s + parameters.runner.added_delay_s
-        for _ in range(self.robot.steps_in(ARMING_PATIENCE_S + inference_s)):
+        for _ in range(to_ns(ARMING_PATIENCE_S + inference_s) // self.robot.step_ns):
             if not (blockers := self.driver.start()):
                 break
             self.step()
-        self.rollout = Rollout(self._deployment.limits)
+        self.rollout = Rollout(self.deployment.limits)
         return blockers
 
     def run(self, duration_s: float | None = None) -> Rollout:
@@ -83,6 +92,8 @@ class Simulation:
         if isinstance(self.driver, BridgeDriver):
             relay = self.driver.relay
             rollout.interventions = relay.counts.interventions
+            rollout.latency = self.driver.normalizer.latency.estimates()
+            rollout.prediction = self.driver.normalizer.foresight.description
             rollout.underruns = relay.counts.underruns
             rollout.fault = rollout.fault or relay.supervisor.reason
         return rollout

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sim2real_bridge.contract.errors import FileError
-from sim2real_bridge.sim.rollout import DERIVATIVES, Rollout
+from sim2real_bridge.sim.rollout import Rollout
 
 COLOURS = ("#0b62a4", "#e07b39")
 
@@ -15,18 +15,22 @@ def save_plot(rollouts: dict[str, Rollout], file: Path) -> None:
     """The first rollout is drawn on top."""
     has_goals = any(rollout.goals for rollout in rollouts.values())
     figure = Figure(figsize=(9, 6.5), layout="constrained")
-    axes = list(figure.subplots(len(DERIVATIVES) + has_goals, sharex=True))
+    bounded = next(iter(rollouts.values())).bounded
+    axes = list(figure.subplots((len(bounded) or 1) + has_goals, sharex=True, squeeze=False)[:, 0])
     limit_axes = axes[has_goals:]
     for index, (label, rollout) in enumerate(rollouts.items()):
         style = {"label": label, "color": COLOURS[index], "zorder": 3 - index, "linewidth": 1.2}
         if has_goals:
             axes[0].plot(rollout.times_s, 1000 * np.array(rollout.errors_m), **style)
-        for order, name in enumerate(DERIVATIVES, start=1):
+        if not bounded:
+            limit_axes[0].plot(rollout.times_s, rollout.derivative(0)[:, 0], **style)
+            limit_axes[0].set_ylabel("setpoint of\nthe first joint")
+        for order, name in enumerate(bounded, start=1):
             share = np.abs(rollout.derivative(order)) / getattr(rollout.limits, name)
             limit_axes[order - 1].plot(rollout.times_s[order:], share.max(axis=1), **style)
     if has_goals:
         axes[0].set_ylabel("distance to\ngoal [mm]")
-    for axis, name in zip(limit_axes, DERIVATIVES, strict=True):
+    for axis, name in zip(limit_axes, bounded, strict=False):
         axis.axhline(1.0, color="black", linestyle="--", linewidth=0.8)
         axis.set_ylabel(f"{name}\n/ limit")
         if axis.get_ylim()[1] > 3:
@@ -36,7 +40,8 @@ def save_plot(rollouts: dict[str, Rollout], file: Path) -> None:
     for axis in axes:
         axis.spines[["top", "right"]].set_visible(False)
     axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
-    axes[0].set_title("The command to the worst joint, against its limits", loc="left")
+    if bounded:
+        axes[0].set_title("The command to the worst joint, against its limits", loc="left")
     axes[-1].set_xlabel("time [s]")
     try:
         figure.savefig(file, dpi=110)

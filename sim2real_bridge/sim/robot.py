@@ -1,6 +1,5 @@
 """A stiff, position-controlled arm in MuJoCo, behind a trajectory controller."""
 
-from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.dynamics.model import ServoModel
 from sim2real_bridge.observation.joints import JointReading
 from sim2real_bridge.sim.controller import Trajectory, TrajectoryController
+from sim2real_bridge.sim.delay_line import Delay, DelayLine
 
 START_NS = to_ns(1.0)  # a stamp of zero would read as missing
 SERVO_FREQUENCY_RAD_S = 200.0
@@ -59,16 +59,27 @@ class SimRobot:
         self._passive = deployment.contract.default_pose(observed=True)[len(start) :]
         self._random = np.random.default_rng([sim.seed, 1])
         self._noise = np.array([[sim.position_noise_rad], [sim.velocity_noise_rad_s]])
-        self._bus = deque([start] * self.steps_in(sim.command_delay_s))
-        self._readings = deque([self._measure()], maxlen=self.steps_in(sim.sensor_delay_s) + 1)
-
-    def steps_in(self, duration_s: float) -> int:
-        return -(-to_ns(duration_s) // self.step_ns)
+        self._bus: DelayLine[Array] = DelayLine(
+            Delay(sim.command_delay_s, sim.jitter, self._random)
+        )
+        self._readings: DelayLine[JointReading] = DelayLine(
+            Delay(sim.sensor_delay_s, sim.jitter, self._random)
+        )
+        self._target = start
+        # As late as the sensor delay says, and stamped with when it was measured.
+        self.joint_reading = self._measure()
 
     @property
-    def joint_reading(self) -> JointReading:
-        """As late as the sensor delay says, and stamped with when it was measured."""
-        return self._readings[0]
+    def position(self) -> Array:
+        return self.plant.position
+
+    @property
+    def velocity(self) -> Array:
+        return self.plant.velocity
+
+    @property
+    def commanded(self) -> Array:
+        return np.asarray(self.reference[0])
 
     @property
     def reference_reading(self) -> JointReading:
@@ -82,9 +93,11 @@ class SimRobot:
     def step(self) -> None:
         self.now_ns += self.step_ns
         self.reference = self._controller.sample(self.now_ns)
-        self._bus.append(self.reference[0])
-        self.plant.step(self._bus.popleft(), self.plant.substeps)
-        self._readings.append(self._measure())
+        self._bus.put(self.reference[0], self.now_ns)
+        *_, self._target = self._target, *self._bus.take(self.now_ns)
+        self.plant.step(self._target, self.plant.substeps)
+        self._readings.put(self._measure(), self.now_ns)
+        *_, self.joint_reading = self.joint_reading, *self._readings.take(self.now_ns)
 
     def _measure(self) -> JointReading:
         noise = self._noise * self._random.standard_normal((2, len(self._names)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from sim2real_bridge.contract.limits import Limits
 from sim2real_bridge.contract.quantities import Array, to_s
+from sim2real_bridge.observation.latency import Estimate, as_seconds
 from sim2real_bridge.sim.task import Score
 
 DERIVATIVES = {"velocity": "rad/s", "acceleration": "rad/s^2", "jerk": "rad/s^3"}
@@ -20,6 +21,8 @@ class Rollout:
     interventions: int = 0
     underruns: int = 0
     fault: str = ""
+    latency: dict[str, Estimate] = field(default_factory=dict)
+    prediction: str = ""
     _times_ns: list[int] = field(default_factory=list)
     _commands: list[Array] = field(default_factory=list)
     errors_m: list[float] = field(default_factory=list)
@@ -35,6 +38,11 @@ class Rollout:
     def times_s(self) -> Array:
         return np.array([to_s(time_ns - self._times_ns[0]) for time_ns in self._times_ns])
 
+    @property
+    def bounded(self) -> dict[str, str]:
+        """The derivatives that have limits. Setpoints for compliant joints are steps, with none."""
+        return DERIVATIVES if np.isfinite(self.limits.jerk).all() else {}
+
     def derivative(self, order: int) -> Array:
         """Of the command, (samples - order, joints), by divided differences."""
         times_s = self.times_s
@@ -46,7 +54,7 @@ class Rollout:
     def summary(self) -> dict[str, Any]:
         peaks = {
             name: np.abs(self.derivative(order)).max(axis=0, initial=0.0)
-            for order, name in enumerate(DERIVATIVES, start=1)
+            for order, name in enumerate(self.bounded, start=1)
         }
         within = all(np.all(peak <= getattr(self.limits, name)) for name, peak in peaks.items())
         held = sum(score.held for score in self.scores)
@@ -60,6 +68,8 @@ class Rollout:
             "within_limits": within,
             "interventions": self.interventions,
             "underruns": self.underruns,
+            "latency": as_seconds(self.latency),
+            "prediction": self.prediction,
             "fault": self.fault or None,
         }
 
@@ -74,12 +84,21 @@ def summary_table(rollouts: dict[str, Rollout]) -> str:
             "-" if s["worst_error_m"] is None else f"{1000 * s['worst_error_m']:.1f}"
             for s in summaries
         ]
-    for name, unit in DERIVATIVES.items():
+    bounded = next(iter(rollouts.values())).bounded
+    for name, unit in bounded.items():
         rows[f"peak {name} [{unit}]"] = [f"{s[f'peak_{name}']:,.1f}" for s in summaries]
-    rows["within the limits"] = ["yes" if s["within_limits"] else "NO" for s in summaries]
+    if bounded:
+        rows["within the limits"] = ["yes" if s["within_limits"] else "NO" for s in summaries]
     for count in ("interventions", "underruns"):
         rows[count] = [str(summaries[0][count])] + ["-"] * (len(summaries) - 1)
-    lines = [f"{name:<28}" + "".join(f"{cell:>16}" for cell in row) for name, row in rows.items()]
+    lines = [f"{name:<30}" + "".join(f"{cell:>16}" for cell in row) for name, row in rows.items()]
     first = summaries[0]
+    for stage, e in first["latency"].items():
+        figures = f"{1000 * e['p50_s']:.1f} / {1000 * e['p99_s']:.1f}"
+        lines.append(
+            f"{stage + ' p50 / p99 [ms]':<30}{figures:>16}" + "  (prior)" * (not e["trusted"])
+        )
+    if first["prediction"]:
+        lines.append(f"prediction: {first['prediction']}")
     failure = first["fault"] or ("a goal was missed." if first["within_limits"] else "see above.")
     return "\n".join([*lines, "PASSED" if first["success"] else f"FAILED: {failure}"])

@@ -2,9 +2,9 @@
 
 import os
 import sys
+from typing import Any
 
 from sim2real_bridge.contract.errors import BridgeError
-from sim2real_bridge.dynamics.model import ServoModel
 
 
 def require_display() -> None:
@@ -13,13 +13,13 @@ def require_display() -> None:
 
 
 class Viewer:
-    def __init__(self, plant: ServoModel) -> None:
+    def __init__(self, model: Any, data: Any) -> None:
         require_display()
         import mujoco.viewer  # loads OpenGL
 
-        plant.model.vis.headlight.ambient[:] = 0.4
+        model.vis.headlight.ambient[:] = 0.4
         self._window = mujoco.viewer.launch_passive(
-            plant.model, plant.data, show_left_ui=False, show_right_ui=False
+            model, data, show_left_ui=False, show_right_ui=False
         )
 
     def show(self) -> None:

@@ -28,16 +28,17 @@ def test_the_observation_is_predicted_over_the_committed_stretch(tmp_path):
     np.testing.assert_allclose(observation.inputs["obs"], [1.06 + 0.005, 0.0], atol=1e-6)
 
 
-def test_a_policy_without_memory_gets_every_tick_though_no_reply_came(tmp_path):
+def test_one_request_is_in_flight_and_a_lost_one_is_made_again(tmp_path):
     side = PolicySide(deployment(tmp_path))
-    assert [side.observe([0, 0]).tick for _ in range(3)] == [0, 1, 2]
+    made = [side.observe(answered=False) is not None for _ in range(15)]
+    assert made == [True] + [False] * 12 + [True, False]
 
 
 def test_a_policy_fed_its_last_action_runs_in_lockstep_on_the_raw_output(tmp_path):
     save_linear_model(tmp_path / "policy.onnx", np.eye(2), 2.0)
     side = PolicySide(deployment(tmp_path, {TERMS: [{"term": "last_action"}], "action.scale": 0.1}))
     first = side.observe([0, 0])
-    assert side.observe([0, 0]) is None
+    assert side.observe([0, 0], answered=False) is None
     side.normalizer.on_action(side.runner.step(first), side.now_ns)
     assert side.normalizer.overdue
     assert side.observe([0, 0]).inputs["obs"].tolist() == [2.0, 2.0]
@@ -55,7 +56,7 @@ def test_recurrent_state_is_carried_and_is_reset_by_arming(tmp_path):
     ]
     save_model(tmp_path / "policy.onnx", nodes, *shapes)
     side = PolicySide(deployment(tmp_path, {"state": {"total_in": "total_out"}}))
-    assert side.runner.step(side.observe([9, 9], epoch=0)) is None
+    assert side.runner.step(side.observe([0.9, 0.9], epoch=0)).epoch == 0
     sums = [side.act([0.25, 0], epoch).positions[0, 0] for epoch in (1, 1, 1, 2, 2)]
     assert sums == [0.25, 0.5, 0.75, 0.25, 0.5]
 

@@ -276,7 +276,7 @@ def test_a_paused_clock_sends_nothing_and_is_no_fault(moving):
     assert (moving.sent, moving.state) == (sent, "running")
 
 
-def test_nothing_from_before_a_stop_is_executed_after_it(moving):
+def test_f18_nothing_from_before_a_stop_is_executed_after_it(moving):
     old_epoch = moving.relay.supervisor.epoch
     moving.send([[0.7, 0.7], [0.8, 0.8]])
     moving.relay.stop()

@@ -30,6 +30,19 @@ def test_raw_actions_break_the_limits():
     assert not Simulation(demo(), RawDriver).run().summary()["within_limits"]
 
 
+def test_the_latency_budget_finds_the_delays_that_it_was_not_told():
+    settings = {
+        "sim.command_delay_s": 0.04,
+        "sim.sensor_delay_s": 0.02,
+        "sim.inference_delay_s": 0.045,
+    }
+    latency = Simulation(demo(settings | {"task.goals": 3})).run().summary()["latency"]
+    assert all(stage["trusted"] for stage in latency.values())
+    assert latency["inference"]["p50_s"] == 0.045
+    servo_lag_s = 0.01
+    assert latency["actuator"]["p50_s"] == pytest.approx(0.04 + servo_lag_s, abs=0.005)
+
+
 def test_inference_slower_than_the_chunk_falls_back_to_stop_and_infer():
     slow = demo({"sim.inference_delay_s": 0.3, "task.goals": 1, "task.goal_duration_s": 20.0})
     summary = Simulation(slow).run().summary()

@@ -47,8 +47,20 @@ class PolicySide:
             self.normalizer.sensors.sources[source], made.__msgtype__, made, self.now_ns
         )
 
-    def observe(self, position=(0, 0), epoch=1, command=None, velocity=(), effort=(), names=None):
+    def observe(
+        self,
+        position=(0, 0),
+        epoch=1,
+        command=None,
+        velocity=(),
+        effort=(),
+        names=None,
+        answered=True,
+    ):
+        """With `answered`, any earlier request counts as settled."""
         self.now_ns += 20 * MS
+        if answered:
+            self.normalizer.requests.reset()
         names = names or self.deployment.joints
         self.normalizer.sensors.joints.add(
             JointReading(self.now_ns, names, position, velocity, effort)

@@ -5,7 +5,7 @@ from scipy.interpolate import BPoly, PPoly
 
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.observation.joints import JointReading
-from sim2real_bridge.pipeline.relay import Relay
+from sim2real_bridge.pipeline.stiff_relay import StiffRelay
 
 MS = 1_000_000
 NODES = ("frame_checker", "observation_normalizer", "policy_runner")
@@ -47,7 +47,7 @@ class Rig:
     """Every window is judged as it is sent."""
 
     def __init__(self, deployment, start=(0.0, 0.0)):
-        self.deployment, self.relay = deployment, Relay(deployment)
+        self.deployment, self.relay = deployment, StiffRelay(deployment)
         self.now_ns, self.offset = 1_800_000_000_000 * MS, 0.0
         self.curve, self.sent, self.tick, self._stepped_ns = None, 0, 0, 0
         self._rest = np.array(start)

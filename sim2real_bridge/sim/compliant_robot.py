@@ -1,0 +1,131 @@
+"""A robot with PD joints in MuJoCo, behind a driver that takes timed setpoints."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.quantities import Array, to_ns, to_s
+from sim2real_bridge.dynamics.prediction import BaseFrame
+from sim2real_bridge.dynamics.servoed_robot import full_model
+from sim2real_bridge.motion.setpoints import Setpoints
+from sim2real_bridge.observation.joints import JointReading
+from sim2real_bridge.observation.readings import Reading
+from sim2real_bridge.pipeline.compliant_foresight import base_sources
+from sim2real_bridge.sim.delay_line import Delay, DelayLine
+from sim2real_bridge.sim.robot import START_NS, start_position
+
+FALLEN_UP_COSINE = 0.5
+
+
+@dataclass(frozen=True)
+class _Sample:
+    time_ns: int
+    qpos: Array
+    qvel: Array
+
+
+class CompliantRobot:
+    """It is held still, as on a gantry, until its first setpoint takes effect."""
+
+    def __init__(self, deployment: Deployment, start_ns: int = START_NS) -> None:
+        sim = self._sim = deployment.parameters.sim
+        self.now_ns, self.step_ns = start_ns, to_ns(sim.step_s)
+        plant = full_model(deployment, sim.model or deployment.parameters.robot.mujoco_model)
+        if plant is None:
+            raise FileError(
+                deployment.origin,
+                "robot.mujoco_model",
+                "missing, and simulation needs it or a URDF. Set it.",
+            )
+        self.plant, self._names = plant, deployment.joints
+        self.gain_errors = np.ones(
+            (2, len(self._names))
+        )  # real over commanded stiffness and damping
+        self.base_sources, self._frame = base_sources(deployment)
+        self._base = BaseFrame(plant, self._frame) if plant.floats else None
+        self._random = np.random.default_rng([sim.seed, 1])
+        self._waiting: list[Setpoints] = []
+        self._bus: DelayLine[Setpoints] = DelayLine(
+            Delay(sim.command_delay_s, sim.jitter, self._random)
+        )
+        self._samples: DelayLine[_Sample] = DelayLine(
+            Delay(sim.sensor_delay_s, sim.jitter, self._random)
+        )
+        self.active: Setpoints | None = None
+        self._noisy: tuple[_Sample, JointReading] | None = None
+        self.place(start_position(deployment))
+
+    def place(self, position: Array) -> None:
+        self.plant.data.qpos[self.plant.positions] = position
+        self._sample = self._true_state()
+
+    @property
+    def position(self) -> Array:
+        return np.asarray(self.plant.data.qpos[self.plant.positions])
+
+    @property
+    def velocity(self) -> Array:
+        return np.asarray(self.plant.data.qvel[self.plant.velocities])
+
+    @property
+    def commanded(self) -> Array:
+        return self.active.position if self.active else self.position
+
+    @property
+    def has_fallen(self) -> bool:
+        tilt = self.plant.data.qpos[4:6]  # x and y of the base's quaternion
+        return self.plant.floats and bool(1 - 2 * tilt @ tilt < FALLEN_UP_COSINE)
+
+    @property
+    def joint_reading(self) -> JointReading:
+        """As late as the sensor delay says, and stamped with when it was measured."""
+        sample, sim, plant = self._sample, self._sim, self.plant
+        if self._noisy is None or self._noisy[0] is not sample:
+            position = self._random.normal(sample.qpos[plant.positions], sim.position_noise_rad)
+            velocity = self._random.normal(sample.qvel[plant.velocities], sim.velocity_noise_rad_s)
+            self._noisy = sample, JointReading(sample.time_ns, self._names, position, velocity)
+        return self._noisy[1]
+
+    def base_reading(self) -> Reading:
+        """The IMU and odometry in one, as late as the joints."""
+        assert self._base is not None
+        sample, sim, noise = self._sample, self._sim, self._random.standard_normal((3, 3))
+        base = self._base.state(sample.qpos, sample.qvel)
+        assert base.linear is not None
+        parts = {
+            "position": sample.qpos[:3],
+            "orientation": (
+                base.attitude * Rotation.from_rotvec(sim.attitude_noise_rad * noise[0])
+            ).as_quat(),
+            "angular": base.angular + sim.gyro_noise_rad_s * noise[1],
+            "linear": base.linear + sim.odometry_noise_m_s * noise[2],
+        }
+        return Reading(sample.time_ns, self._frame, parts, child_frame=self._frame)
+
+    def command(self, setpoints: Setpoints) -> None:
+        """One that is due sooner withdraws those that are due later."""
+        self._waiting = [s for s in self._waiting if s.stamp_ns < setpoints.stamp_ns] + [setpoints]
+
+    def step(self) -> None:
+        end_ns, bus = self.now_ns + self.step_ns, self._bus
+        while self._waiting and self._waiting[0].stamp_ns < end_ns:
+            setpoints = self._waiting.pop(0)
+            bus.put(setpoints, max(setpoints.stamp_ns, self.now_ns))
+        while self.now_ns < end_ns:
+            for setpoints in bus.take(self.now_ns):
+                self.active = setpoints
+                self.plant.set_gains(*self.gain_errors * [setpoints.stiffness, setpoints.damping])
+            until_ns = min(bus.next_ns or end_ns, end_ns)
+            if active := self.active:
+                if self.now_ns > active.stamp_ns + active.timeout_ns:
+                    self.plant.set_gains(0 * active.stiffness, self.gain_errors[1] * active.damping)
+                self.plant.run(active.position, to_s(until_ns - self.now_ns))
+            self.now_ns = until_ns
+        self._samples.put(self._true_state(), self.now_ns)
+        *_, self._sample = self._sample, *self._samples.take(self.now_ns)
+
+    def _true_state(self) -> _Sample:
+        return _Sample(self.now_ns, self.plant.data.qpos.copy(), self.plant.data.qvel.copy())
