@@ -30,7 +30,9 @@ class ObservationNormalizerNode(base.BridgeNode):
         )
         if deployment.emulates_servo:
             self._chunks = self.create_publisher(msg.ActionChunk, base.CHUNK_TOPIC, 1)
-        self.create_subscription(msg.ActionChunk, base.POLICY_ACTION_TOPIC, self._on_action, 1)
+        self.create_subscription(
+            msg.ActionChunk, base.POLICY_ACTION_TOPIC, self._on_action, base.best_effort(4)
+        )
         self._reporter = Reporter(self, "observation_normalizer", self._normalizer.problems)
         self.create_timer(1 / deployment.contract.rate_hz, self._tick)
         self.create_timer(VERDICT_PERIOD_S, self._reporter.repeat)

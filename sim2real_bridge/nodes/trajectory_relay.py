@@ -27,14 +27,20 @@ class TrajectoryRelayNode(base.BridgeNode):
         self._chunks = None
         if compliant:  # nothing is committed ahead, so each action goes out as it comes
             self.create_subscription(
-                msg.ActionChunk, base.CHUNK_TOPIC, lambda chunk: self._step(chunk), 8
+                msg.ActionChunk,
+                base.CHUNK_TOPIC,
+                lambda chunk: self._step(chunk),
+                base.best_effort(8),
             )
         else:
             self._chunks = self.inbox(msg.ActionChunk, base.CHUNK_TOPIC, base.best_effort(8))
         self._status = self.create_publisher(msg.RelayStatus, base.STATUS_TOPIC, base.latched(1))
         self._diagnostics, self._log = Diagnostics(self), ProblemLog(self, "Cannot be armed: ")
         self._reported_state = State.IDLE
-        self.create_subscription(msg.Verdict, base.VERDICT_TOPIC, self._on_verdict, 30)
+        # Verdicts are repeated. A reliable stream would hold them all back behind one lost packet.
+        self.create_subscription(
+            msg.Verdict, base.VERDICT_TOPIC, self._on_verdict, base.best_effort(30)
+        )
         self.create_service(Trigger, base.ARM_SERVICE, self._on_arm)
         self.create_service(Trigger, base.STOP_SERVICE, self._on_stop)
         self._timer = self.create_timer(

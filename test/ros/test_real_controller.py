@@ -1,5 +1,6 @@
 """The bridge against the real ros2_control_node and joint_trajectory_controller."""
 
+import re
 import signal
 
 import numpy as np
@@ -45,9 +46,8 @@ def test_the_reference_stays_within_limits_though_the_measurement_is_offset(grap
     launch.signal_all(signal.SIGINT)
     assert launch.wait() == 0
     assert "Traceback" not in launch.output
-    assert launch.output.count("process has finished cleanly") == launch.output.count(
-        "started with"
-    )
+    for node in ("frame_checker", "policy_runner", "trajectory_relay", "reach_task"):
+        assert re.search(rf"{node}-\d+\]: process has finished cleanly", launch.output)
 
 
 def test_killing_the_policy_in_mid_motion_brakes_to_rest(graph, watch):

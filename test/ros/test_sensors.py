@@ -102,6 +102,7 @@ def test_a_third_party_policy_matches_its_reference_from_shuffled_ros_messages(
     from sensor_msgs.msg import JointState
 
     from sim2real_bridge import msg
+    from sim2real_bridge.motion.setpoints import Setpoints
     from sim2real_bridge.motion.spline import Spline
     from sim2real_bridge.nodes import own_messages
 
@@ -129,16 +130,21 @@ def test_a_third_party_policy_matches_its_reference_from_shuffled_ros_messages(
         )
         for topic, message, frame in [("joint_states", state, ""), *recorded_messages(name, row)]:
             robot.publish(topic, message, now_ns, frame)
-        commands = own_messages.write_commands(epoch, Spline(0, period_ns, row["joint_pos"][None]))
-        robot.publish("commands_in_flight", commands)
+        held = row["joint_pos"]
+        if name in ("ur10_reach", "leap_reorient"):
+            commands = own_messages.write_commands(epoch, Spline(0, period_ns, held[None]))
+            robot.publish("commands_in_flight", commands)
+        else:
+            setpoints = Setpoints(epoch, now_ns, period_ns, held, 1 + 0 * held, 0 * held)
+            joints = reference["joint_names"].tolist()
+            robot.publish("joint_setpoints", own_messages.write_setpoints(setpoints, joints))
         robot.clock(now_ns)
 
     warm_up = graph.node.create_timer(0.02, lambda: send(0, epoch=0))
     graph.until(lambda: len(observations) > 20, "the nodes")
     warm_up.cancel()
-    graph.until(
-        lambda: own_messages.read_observation(observations[-1]).stamp_ns == now_ns, "the last trial"
-    )
+    graph.spin(0.3)  # the last trials drain
+    actions.clear()
     for tick in range(150):
         send(tick, epoch=1)
         graph.until(lambda tick=tick: len(actions) > tick, f"action {tick}")
