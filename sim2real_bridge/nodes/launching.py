@@ -28,7 +28,9 @@ from sim2real_bridge.contract.parameter_file import flatten
 
 PACKAGE = "sim2real_bridge"
 PRIVATE_DOMAINS = range(88, 102)
-DISCOVERY_S = 0.7
+# A peer that misses our first announcements is heard at its next, up to 3 s later. A private
+# domain can only hold another demo, so it gets a glance.
+DISCOVERY_S, GLANCE_S, POLL_S = 3.5, 0.5, 0.02
 
 
 def common_arguments(params_file: str | None) -> list[DeclareLaunchArgument]:
@@ -155,10 +157,10 @@ def isolate(context: LaunchContext, deployment: Deployment) -> str:
     if wanted != "private" and not (wanted.isdecimal() and int(wanted) <= 232):
         raise BridgeError(f"domain_id:={wanted} is no domain. Give 0 to 232, or 'private'.")
     domains = random.sample(PRIVATE_DOMAINS, 5) if wanted == "private" else [int(wanted)]
+    namespace = context.launch_configurations["namespace"]
+    patience_s = GLANCE_S if wanted == "private" else DISCOVERY_S
     for domain in domains:
-        if not (
-            topic := _robot_topic(domain, context.launch_configurations["namespace"], deployment)
-        ):
+        if not (topic := _robot_topic(domain, namespace, deployment, patience_s)):
             environment["ROS_DOMAIN_ID"] = str(domain)
             return f"Running on this machine only, with ROS_DOMAIN_ID={domain}."
     raise BridgeError(
@@ -167,17 +169,21 @@ def isolate(context: LaunchContext, deployment: Deployment) -> str:
     )
 
 
-def _robot_topic(domain: int, namespace: str, deployment: Deployment) -> str | None:
+def _robot_topic(
+    domain: int, namespace: str, deployment: Deployment, patience_s: float
+) -> str | None:
     context = rclpy.Context()
     rclpy.init(
         args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO
     )
     try:
         probe = rclpy.create_node("_sim2real_probe", namespace=namespace, context=context)
-        time.sleep(DISCOVERY_S)  # absence gives no event to wait for
         controller = deployment.parameters.robot.controller
         topics = ("/clock", deployment.topic("joint_states"), f"{controller}/controller_state")
-        found = next((topic for topic in topics if probe.count_publishers(topic)), None)
+        found, end_s = None, time.monotonic() + patience_s
+        while not found and time.monotonic() < end_s:
+            time.sleep(POLL_S)  # absence gives no event to wait for
+            found = next((topic for topic in topics if probe.count_publishers(topic)), None)
         probe.destroy_node()
         return found
     finally:

@@ -15,7 +15,7 @@ from sim2real_bridge.nodes.sources import CameraInfoFeeds, SensorFeeds
 from sim2real_bridge.nodes.tf_tree import TfTree
 from sim2real_bridge.observation.decoding import read_controller_state
 
-DISCOVERY_PATIENCE_S = 3.0
+DISCOVERY_PATIENCE_S = 4.0  # a peer announces itself every 3 s
 MAX_PERIOD_S = 0.05
 
 
