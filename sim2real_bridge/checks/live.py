@@ -103,7 +103,7 @@ class LiveCheck:
             self._controller_problem or not self._deployment.is_compliant
         ):
             yield verdict(
-                "controller", self._controller_problem, "active, and agrees with the joints"
+                "controller", self._controller_problem, "active, with our joints and on our clock"
             )
 
     def save_images(self, folder: Path) -> list[Path]:
