@@ -62,13 +62,10 @@ def _unit_problems(deployment: Deployment) -> Iterator[str]:
         yield from _outside_limits(deployment, "default_position", contract.default_pose())
     gains, zeros = (values[:count] for values in contract.unit_gains_and_zeros())
     for name, spec in contract.inputs.items():
-        index, age = spec.elements(contract.joints)
+        index, _ = spec.elements(contract.joints)
         moments = spec.full_statistics(contract.joints).centre_and_spread(len(index))
-        start = 0
-        for term in spec.terms:
+        for term, own in zip(spec.terms, spec.newest_places(contract.joints), strict=True):
             labels = term.labels(contract.joints)
-            own = np.flatnonzero((age == 0) & (index >= start) & (index < start + len(labels)))
-            start += len(labels)
             if not (
                 moments and isinstance(term, terms.JointPosition) and labels == contract.joints
             ):

@@ -109,6 +109,15 @@ class Input(Section):
             start += size
         return self.join(indices), self.join(ages)
 
+    def newest_places(self, joints: list[str]) -> list[NDArray[np.int_]]:
+        """For each term: where its newest values stand among those that have statistics."""
+        index, age = self.elements(joints)
+        ends = np.cumsum([len(term.labels(joints)) for term in self.terms])
+        return [
+            np.flatnonzero((age == 0) & (start <= index) & (index < end))
+            for start, end in zip([0, *ends], ends, strict=False)
+        ]
+
     def full_statistics(self, joints: list[str]) -> Statistics:
         """With those given for one step repeated over the history."""
         index, _ = self.elements(joints)

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim2real_bridge.contract import schema
+from sim2real_bridge.contract.base_term import BaseTerm
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.normalization import (
@@ -182,6 +183,10 @@ class Contract(Section):
             pose = [*self.per_joint(pose, "default_position"), *[0.0] * extra]
         full = schema.per_joint(pose, self.observed_joints, "default_position")
         return full if observed else full[: len(self.joints)]
+
+    def columns(self, term: BaseTerm) -> list[int]:
+        """Where a joint term's joints stand in `observed_joints`."""
+        return [self.observed_joints.index(joint) for joint in term.labels(self.joints)]
 
     def joint_unit(self, joint: str) -> JointUnit | None:
         return self.joint_units.get(joint, self.joint_units.get(ALL_JOINTS))

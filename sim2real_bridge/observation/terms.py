@@ -25,13 +25,9 @@ def reader(term: base_term.BaseTerm, deployment: Deployment) -> Reader:
     raise TypeError(f"No rule for {type(term).__name__}")
 
 
-def _columns(term: base_term.BaseTerm, deployment: Deployment) -> list[int]:
-    return [deployment.contract.observed_joints.index(j) for j in term.labels(deployment.joints)]
-
-
 @reader.register
 def _joint_position(term: terms.JointPosition, deployment: Deployment) -> Reader:
-    contract, columns = deployment.contract, _columns(term, deployment)
+    contract, columns = deployment.contract, deployment.contract.columns(term)
     gains, zeros = (values[columns] for values in contract.unit_gains_and_zeros())
     fixed = (
         contract.default_pose(observed=True)[columns] if term.relative_to == "default" else zeros
@@ -47,14 +43,14 @@ def _joint_position(term: terms.JointPosition, deployment: Deployment) -> Reader
 
 @reader.register
 def _joint_velocity(term: terms.JointVelocity, deployment: Deployment) -> Reader:
-    columns = _columns(term, deployment)
+    columns = deployment.contract.columns(term)
     gains = deployment.contract.unit_gains_and_zeros()[0][columns]
     return lambda m: m.sensors.joints.require(m.joints.velocity, "velocity", columns) / gains
 
 
 @reader.register
 def _joint_effort(term: terms.JointEffort, deployment: Deployment) -> Reader:
-    columns = _columns(term, deployment)
+    columns = deployment.contract.columns(term)
     return lambda m: m.sensors.joints.require(m.joints.effort, "effort", columns)
 
 

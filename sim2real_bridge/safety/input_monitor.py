@@ -50,7 +50,7 @@ def origin_of(term: base_term.BaseTerm, deployment: Deployment) -> Array | float
     if not (isinstance(term, terms.JointPosition) and term.relative_to == "default"):
         return 0.0
     contract = deployment.contract
-    columns = [contract.observed_joints.index(joint) for joint in term.labels(contract.joints)]
+    columns = contract.columns(term)
     return np.asarray(
         (contract.default_pose(observed=True) / contract.unit_gains_and_zeros()[0])[columns]
     )
@@ -58,7 +58,7 @@ def origin_of(term: base_term.BaseTerm, deployment: Deployment) -> Array | float
 
 def training_bands(spec: Input, deployment: Deployment) -> list[tuple[Array, Array] | None]:
     """For each term: the centre of its shaped values in training, and how far they may stray."""
-    index, age = spec.elements(deployment.joints)
+    index, _ = spec.elements(deployment.joints)
     statistics = spec.full_statistics(deployment.joints)
     if (moments := statistics.centre_and_spread(len(index))) is None:
         return [None] * len(spec.terms)
@@ -68,16 +68,12 @@ def training_bands(spec: Input, deployment: Deployment) -> list[tuple[Array, Arr
     if extremes := statistics.pair("min_max", len(index)):
         reach = np.maximum(reach, np.abs(np.array(extremes) - centre).max(axis=0))
     bands: list[tuple[Array, Array] | None] = []
-    start = 0
-    for term in spec.terms:
-        end = start + len(term.labels(deployment.joints))
-        own = np.flatnonzero((age == 0) & (start <= index) & (index < end))
+    for own in spec.newest_places(deployment.joints):
         own_reach = np.maximum(reach[own], MIN_SHARE_OF_WIDEST_SPREAD * reach[own].max())
         # Where training saw a constant, what matters is how much the normalizer amplifies.
         amplified = np.where(scaler.span[own] > 0, sigmas * scaler.span[own], np.inf)
         own_reach = np.where(scaler.degenerate[own] | (own_reach == 0), amplified, own_reach)
         bands.append((centre[own], own_reach))
-        start = end
     return bands
 
 

@@ -15,7 +15,6 @@ PITCHED = [0, 0.258819, 0, 0.965926]
 HEADING_LEFT = [0, 0, 0.7071068, 0.7071068]
 UNAVAILABLE = [-1] + [0] * 8
 GRAVITY = {"term": "projected_gravity", "frame": "base_link"}
-AS_MEASURED = {"robot.prediction": "none"}
 
 
 def joints_only(folder, *terms, contract=None, parameters=None):
