@@ -1,5 +1,6 @@
 # What the policy sees at one tick, normalized.
 builtin_interfaces/Time stamp  # the moment it describes, usually the end of the committed stretch
+builtin_interfaces/Duration step  # between its action's rows; zero for the contract's period
 uint64 epoch                   # which arming it belongs to
 uint64 tick                    # policy calls since that arming
 Tensor[] inputs

@@ -76,8 +76,8 @@ def _unit_problems(deployment: Deployment) -> Iterator[str]:
                     term.relative_to == "zero"
                 )
                 yield from _outside_limits(deployment, f"inputs.{name}.statistics", absolute)
-    moments = contract.action.statistics.centre_and_spread(count)
-    if moments and set(contract.modes) == {"absolute"}:
+    moments = contract.action.statistics.centre_and_spread(len(contract.action_labels))
+    if moments and set(contract.modes) == {"absolute"} and contract.action.quantity == "position":
         scaler, rest = contract.action_scaler(), np.zeros(count)
         for side in (-2, 2):
             raw = scaler.normalize(moments[0] + side * moments[1])[None]

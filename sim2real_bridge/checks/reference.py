@@ -69,7 +69,7 @@ def _compare(deployment: Deployment, spec: Reference, recording: Recording) -> M
         restore = None if input_spec.stands_alone else input_spec.scaler(contract.joints).restore
         if found := find_mismatch(f"Input '{name}'", ours, recorded, labels, tolerance, restore):
             return found
-    labels = [f"'{joint}'" for joint in contract.joints] * contract.action.horizon
+    labels = [f"'{joint}'" for joint in contract.action_labels] * contract.action.horizon
     recorded = recording.rows("action", spec.action, len(labels))
     found = find_mismatch("The action", replay.actions, recorded, labels, tolerance)
     if found or not spec.target:
@@ -78,6 +78,7 @@ def _compare(deployment: Deployment, spec: Reference, recording: Recording) -> M
     rows = recording.rows("target", spec.target, contract.action.horizon * len(recording.joints))
     order = [recording.joints.index(joint) for joint in contract.joints]
     recorded = rows.reshape(len(rows), -1, len(recording.joints))[..., order].reshape(len(rows), -1)
+    labels = [f"'{joint}'" for joint in contract.joints] * contract.action.horizon
     found = find_mismatch("The target", replay.targets, recorded, labels, tolerance)
     return found and replace(
         found, cause=_action_map_cause(replay, recorded, tolerance) or found.cause
@@ -87,6 +88,8 @@ def _compare(deployment: Deployment, spec: Reference, recording: Recording) -> M
 def _action_map_cause(replay: Replay, recorded: Array, tolerance: float) -> str | None:
     """If the error is in proportion to the action, the scale is wrong."""
     action, error = replay.actions, replay.targets - recorded
+    if action.shape != error.shape:
+        return None
     slope = (action * error).sum(axis=0) / np.maximum((action**2).sum(axis=0), 1e-12)
     proportional = len(action) > 1 and np.abs(error - slope * action).max() <= 10 * tolerance
     return "action.scale, or the joint's unit" if proportional else None
@@ -97,7 +100,9 @@ def _blame_normalization(
 ) -> Mismatch:
     """If another kind of normalization reproduces the recorded actions, that is the cause."""
     contract = deployment.contract
-    recorded = recording.rows("action", spec.action, contract.action.horizon * len(contract.joints))
+    recorded = recording.rows(
+        "action", spec.action, contract.action.horizon * len(contract.action_labels)
+    )
     for name, old in contract.inputs.items():
         methods = [
             m
@@ -157,7 +162,7 @@ def _replay(deployment: Deployment, spec: Reference, recording: Recording) -> Re
         to_ns(1.0) + tick * deployment.contract.period_ns for tick in range(recording.ticks)
     ]
     readings = {name: recording.readings(name, stamps_ns) for name in spec.sources}
-    size = deployment.contract.action.horizon * len(deployment.joints)
+    size = deployment.contract.action.horizon * len(deployment.contract.action_labels)
     recorded_actions = recording.rows("action", spec.action, size)
     observations, actions, targets = [], [], []
     for tick, joints in enumerate(recording.joint_readings(stamps_ns)):
@@ -172,7 +177,7 @@ def _replay(deployment: Deployment, spec: Reference, recording: Recording) -> Re
         raw, chunk = runner.infer(observation)
         observations.append(observation.inputs)
         actions.append(raw.ravel())
-        targets.append(chunk.positions.ravel())
+        targets.append(chunk.positions[-len(raw) :].ravel())
         # The recorded action is fed back, so that one mistake does not spread to every term.
         normalizer.on_action(
             replace(chunk, raw=recorded_actions[tick, : len(chunk.raw)]), joints.stamp_ns

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from sim2real_bridge.contract.runner_parameters import Runner
 from sim2real_bridge.contract.schema import Count, Flag, Range, Section
 from sim2real_bridge.contract.sources import Axes
 
@@ -131,22 +132,6 @@ class Latency(Section):
         "a prediction's error [s].",
     )
     measure_actuator: Flag = Field(True, description="Turn this off to keep the prior for good.")
-
-
-class Runner(Section):
-    """Inference."""
-
-    threads: Count = Field(1, ge=1, le=256, description="CPU threads for one inference.")
-    request_period_s: float = Field(
-        0.0,
-        ge=0,
-        le=60,
-        description="Time between requests for a chunk [s]; 0 is as often as the model can. It is "
-        "shortened when the measured latency would let the timeline run dry.",
-    )
-    added_delay_s: float = Field(
-        0.0, ge=0, le=5, description="Hold each result back, to try out a slower model [s]."
-    )
 
 
 class Motion(Section):

@@ -5,27 +5,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim2real_bridge.contract import schema
+from sim2real_bridge.contract.action import Action, ActionMode
 from sim2real_bridge.contract.base_term import BaseTerm
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.normalization import (
-    Normalization,
-    NormalizationSetting,
     Scaler,
-    Statistics,
 )
 from sim2real_bridge.contract.parameters import ALL_JOINTS
 from sim2real_bridge.contract.quantities import Array, Mask, to_ns
 from sim2real_bridge.contract.reference import Reference
-from sim2real_bridge.contract.schema import Count, PerJoint, Range, Section, SettingError, expecting
+from sim2real_bridge.contract.schema import Count, PerJoint, Section, SettingError, expecting
 from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES, Source
 from sim2real_bridge.contract.terms import (
+    ActionTerm,
     JointPosition,
     JointTerm,
     LastAction,
@@ -34,48 +33,11 @@ from sim2real_bridge.contract.terms import (
     Python,
     Term,
 )
-from sim2real_bridge.contract.units import JointUnit, JointUnitSetting, refuse_raw_drive
+from sim2real_bridge.contract.units import JointUnit, JointUnitSetting
 from sim2real_bridge.contract.yaml_file import read_mapping
 
 FORMAT_VERSION = 1
 MAX_JOINTS = 200
-MAX_CHUNK_ROWS = 1000
-
-
-ActionMode = Literal["absolute", "offset_from_default", "relative_to_observed", "incremental"]
-
-
-class Action(Section):
-    """target = anchor + scale * restore(clip(output)), in `joint_units`, for each row and joint."""
-
-    output: str = Field(description="The name of the model's output.")
-    quantity: Annotated[Literal["position"], BeforeValidator(refuse_raw_drive)] = Field(
-        "position", description="What it sets. Voltage and PWM are refused."
-    )
-    mode: Annotated[
-        ActionMode | dict[str, ActionMode],
-        expecting(f"one of {', '.join(get_args(ActionMode))}, or 'joint: mode' pairs"),
-        BeforeValidator(refuse_raw_drive),
-    ] = Field(
-        description="The anchor, for all joints or by joint name: absolute (zero), "
-        "offset_from_default, relative_to_observed (the same for every row) or incremental "
-        "(the previous target, row after row)."
-    )
-    horizon: Count = Field(
-        1, ge=1, le=MAX_CHUNK_ROWS, description="Rows in each output; 1 for a single-step policy."
-    )
-    scale: PerJoint = Field(1.0, description="A factor on the output.")
-    clip: Range | None = Field(None, description="Lowest and highest output, before scaling.")
-    grippers: list[str] = Field(
-        [],
-        description="Joints that switch rather than glide. They are never blended or anticipated.",
-    )
-    min_target: PerJoint | None = Field(None, description="If training clipped targets [rad or m].")
-    max_target: PerJoint | None = Field(None, description="If training clipped targets [rad or m].")
-    normalization: NormalizationSetting = Field(
-        Normalization(method="none"), description="The formula to undo on the output."
-    )
-    statistics: Statistics = Field(Statistics(), description="Of one row.")
 
 
 class Servo(Section):
@@ -94,7 +56,13 @@ class Contract(Section):
     """The same in simulation and on hardware."""
 
     format: Count = Field(description=f"The version of this file format: {FORMAT_VERSION}.")
-    model: str = Field(description="The ONNX file, as a path from this file's folder.")
+    model: Annotated[
+        str | Annotated[list[str], Field(min_length=2, max_length=32)],
+        expecting("a file, or a list of 2 to 32 files"),
+    ] = Field(
+        description="The ONNX file, as a path from this file's folder. Several make an ensemble, "
+        "whose mean is executed."
+    )
     rate_hz: float = Field(
         ge=0.5, le=1000, description="The rate in training [Hz]. Chunk rows are one period apart."
     )
@@ -151,9 +119,16 @@ class Contract(Section):
         return list(dict.fromkeys([*self.joints, *named]))
 
     @cached_property
+    def action_labels(self) -> list[str]:
+        """A name for each column of the model's output. A joint's column has the joint's name."""
+        columns = [name for tool in self.action.tools for name in [*tool.labels, tool.gripper]]
+        return list(filter(None, columns)) or self.joints
+
+    @cached_property
     def modes(self) -> list[ActionMode]:
-        mode = self.action.mode
-        return [mode if isinstance(mode, str) else mode[joint] for joint in self.joints]
+        """For each joint. Those that inverse kinematics moves count as absolute."""
+        own = self.action_labels
+        return [self.action.mode_of(j) if j in own else "absolute" for j in self.joints]
 
     @cached_property
     def aligned_sources(self) -> list[str]:
@@ -168,7 +143,10 @@ class Contract(Section):
         """Whether each call depends on the one before, so that none may be dropped."""
         fed_back = any(isinstance(term, LastAction | LastTarget | Python) for term in self.terms)
         relative = any(getattr(term, "relative_to", "") == "last_target" for term in self.terms)
-        return bool(self.state) or fed_back or relative or "incremental" in self.modes
+        action = self.action
+        modes = [*self.modes, *(action.mode_of(tool.link) for tool in action.tools)]
+        sums = "incremental" in modes or (action.quantity, action.horizon) == ("velocity", 1)
+        return bool(self.state) or fed_back or relative or sums
 
     def per_joint(self, value: PerJoint, key: str = "") -> Array:
         return schema.per_joint(value, self.joints, key)
@@ -201,7 +179,7 @@ class Contract(Section):
         return np.array([self.joint_types.get(j) == "continuous" for j in self.observed_joints])
 
     def action_scaler(self) -> Scaler:
-        return self.action.normalization.scaler(self.action.statistics, len(self.joints))
+        return self.action.normalization.scaler(self.action.statistics, len(self.action_labels))
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Contract":
@@ -228,14 +206,26 @@ class Contract(Section):
 
     def _check_action(self) -> None:
         action = self.action
+        grippers = [tool.gripper for tool in action.tools if tool.gripper]
+        schema.require_known(grippers, self.joints, "tools", "joint")
+        if len(set(self.action_labels)) < len(self.action_labels):
+            raise SettingError("tools", "name a link or a gripper twice. Name each once.")
         if isinstance(action.mode, dict):
-            self.per_joint(dict.fromkeys(action.mode, 0.0), "mode")
-        for key in ("scale", "min_target", "max_target"):
+            moved = [*(tool.link for tool in action.tools), *grippers] or self.joints
+            schema.per_joint(dict.fromkeys(action.mode, 0.0), moved, "mode")
+        for index, tool in enumerate(action.tools):
+            if (mode := action.mode_of(tool.link)) == "offset_from_default":
+                raise SettingError("mode", f"a pose cannot be {mode}. Use another mode.")
+            if mode != "absolute" and tool.delta_axes is None:
+                raise SettingError(f"tools[{index}].delta_axes", "missing. Write frame or tool.")
+        gliding = set(self.joints).difference(action.grippers)
+        if action.quantity == "velocity" and {action.mode_of(j) for j in gliding} - {"absolute"}:
+            raise SettingError("mode", "a velocity has no anchor. Write absolute.")
+        schema.per_joint(action.scale, self.action_labels, "scale")
+        for key in ("min_target", "max_target"):
             self.per_joint(getattr(action, key) or 0.0, key)
         schema.require_known(action.grippers, self.joints, "grippers", "joint")
         self.action_scaler()
-        if action.clip and action.clip[0] > action.clip[1]:
-            raise SettingError("clip", "is reversed. Put the lower bound first.")
         low, high = action.min_target, action.max_target
         if (
             low is not None
@@ -271,6 +261,8 @@ class Contract(Section):
             schema.require_known(self.reference.inputs, self.inputs, "reference.inputs", "input")
 
     def _check_term(self, term: Term) -> None:
+        if isinstance(term, ActionTerm):
+            term.bind(self.action_labels)
         labels = term.labels(self.joints)
         schema.spread(term.scale, len(labels), "scale")
         schema.spread(term.offset, len(labels), "offset")

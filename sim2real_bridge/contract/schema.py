@@ -66,6 +66,9 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+T = TypeVar("T")
+LIVE = object()
+Live = Annotated[T, LIVE]  # may be changed while the robot runs
 Count = Annotated[int, BeforeValidator(_whole)]
 Flag = Annotated[bool, Strict(False)]  # ROS also reads yes, no, on and off
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from sim2real_bridge.contract.base_term import FRAME, XYZ, BaseTerm, FramedTerm, SourceTerm
 from sim2real_bridge.contract.camera_terms import Depth, Image, Points
@@ -67,7 +67,16 @@ class JointEffort(JointTerm):
     term: Literal["joint_effort"]
 
 
-class LastAction(BaseTerm):
+class ActionTerm(BaseTerm):
+    """It has the columns of the model's output, which only the whole contract knows."""
+
+    _columns: list[str] = PrivateAttr([])
+
+    def bind(self, columns: list[str]) -> None:
+        self._columns = columns
+
+
+class LastAction(ActionTerm):
     """The first row of the model's previous output. Zeros after arming."""
 
     term: Literal["last_action"]
@@ -76,7 +85,7 @@ class LastAction(BaseTerm):
     )
 
     def labels(self, joints: list[str]) -> list[str]:
-        return joints
+        return self._columns
 
 
 class LastTarget(BaseTerm):
@@ -91,7 +100,7 @@ class LastTarget(BaseTerm):
         return joints
 
 
-class Prefix(BaseTerm):
+class Prefix(ActionTerm):
     """What is left of the previous chunk, as the model itself would write it now.
 
     It is padded with its last row. The first `delay` rows will run before the reply can.
@@ -101,7 +110,7 @@ class Prefix(BaseTerm):
     rows: Count = Field(ge=1, le=1000, description="Rows that the model takes.")
 
     def labels(self, joints: list[str]) -> list[str]:
-        return [f"{joint}[{row}]" for row in range(self.rows) for joint in joints]
+        return [f"{column}[{row}]" for row in range(self.rows) for column in self._columns]
 
 
 class Delay(BaseTerm):

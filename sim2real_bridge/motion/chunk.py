@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sim2real_bridge.contract.policy import MAX_CHUNK_ROWS
+from sim2real_bridge.contract.action import MAX_CHUNK_ROWS
 from sim2real_bridge.contract.quantities import Array
 
 MIN_STEP_NS = 1_000_000
@@ -25,6 +25,7 @@ class ActionChunk:
     positions: Array  # (rows, joints) [rad or m]
     raw: Array = field(default_factory=lambda: np.zeros(0))
     inference_ns: int = 0
+    disagreement_rad: float = 0.0  # within an ensemble
 
     def problem(self, joints: list[str]) -> str | None:
         """Why no part of this chunk may be executed on `joints`."""

@@ -33,6 +33,7 @@ def write_observation(observation: Observation) -> msg.Observation:
         position=doubles(observation.position),
         last_target=doubles(observation.last_target),
         emulated=observation.emulated,
+        step=duration_message(observation.step_ns),
     )
 
 
@@ -41,7 +42,15 @@ def read_observation(message: msg.Observation) -> Observation:
     inputs = {t.name: np.frombuffer(t.data, t.dtype).reshape(t.shape) for t in message.inputs}
     anchors = np.array(message.position), np.array(message.last_target)
     stamp_ns = nanoseconds(message.stamp)
-    return Observation(message.epoch, message.tick, stamp_ns, inputs, *anchors, message.emulated)
+    return Observation(
+        message.epoch,
+        message.tick,
+        stamp_ns,
+        inputs,
+        *anchors,
+        message.emulated,
+        nanoseconds(message.step),
+    )
 
 
 def write_chunk(chunk: ActionChunk) -> msg.ActionChunk:
@@ -54,6 +63,7 @@ def write_chunk(chunk: ActionChunk) -> msg.ActionChunk:
         positions=doubles(chunk.positions),
         raw=doubles(chunk.raw),
         inference=duration_message(chunk.inference_ns),
+        disagreement=chunk.disagreement_rad,
     )
 
 
@@ -67,6 +77,7 @@ def read_chunk(message: msg.ActionChunk) -> ActionChunk:
         _rows(message.positions, len(message.joint_names)),
         np.array(message.raw),
         nanoseconds(message.inference),
+        message.disagreement,
     )
 
 

@@ -20,7 +20,7 @@ from sim2real_bridge.observation.sensors import Sensors
 from sim2real_bridge.pipeline.foresight import Foresight
 from sim2real_bridge.pipeline.requests import Requests
 from sim2real_bridge.pipeline.stiff_foresight import StiffForesight
-from sim2real_bridge.policy.actions import ActionMap
+from sim2real_bridge.policy.actions import action_map
 from sim2real_bridge.safety.excursions import Excursions, Finding
 from sim2real_bridge.safety.input_monitor import InputMonitor
 from sim2real_bridge.safety.source_monitor import SourceMonitor, joint_findings
@@ -37,6 +37,7 @@ class Observation:
     position: Array  # of the commanded joints, and what relative actions count from
     last_target: Array  # what incremental actions count from
     emulated: bool = False
+    step_ns: int = 0  # between its action's rows, if that is not the contract's period
 
 
 def _make_foresight(deployment: Deployment, latency: LatencyBudget) -> Foresight:
@@ -61,7 +62,8 @@ class Normalizer:
         self.values: dict[str, list[TermValue]] = {}
         self._deployment, self._tree, self._watched = deployment, tree, watched
         self._count, self._period_ns = len(contract.joints), contract.period_ns
-        self._inputs, self._actions = InputBuilder(deployment), ActionMap(contract)
+        self._width = len(contract.action_labels)
+        self._inputs, self._actions = InputBuilder(deployment), action_map(deployment)
         self._input_monitor = InputMonitor(deployment)
         self._source_monitors = {
             name: SourceMonitor(deployment, name, buffer)
@@ -99,7 +101,7 @@ class Normalizer:
 
     def on_action(self, action: ActionChunk, now_ns: int) -> ActionChunk | None:
         """Take the policy's reply. Under emulation, returns the motion for the relay."""
-        if action.problem(self._deployment.joints) or action.raw.shape != (self._count,):
+        if action.problem(self._deployment.joints) or action.raw.shape != (self._width,):
             return None
         current = action.epoch == self._epoch != TRIAL_EPOCH
         if not (self.requests.note_reply(action, now_ns, current) and current):
@@ -191,10 +193,9 @@ class Normalizer:
                 if reply
                 else (target[None], 0)
             )
-            return self._actions.raw(
-                plan.take(range(first, first + rows), axis=0, mode="clip"), position, target
-            )
+            chosen = range(first, first + rows + self._actions.extra_rows)
+            return self._actions.raw(plan.take(chosen, axis=0, mode="clip"), position, target)
 
-        raw = reply.raw if reply else np.zeros(self._count)
+        raw = reply.raw if reply else np.zeros(self._width)
         late_rows = self.requests.late_rows(stamp_ns, self._now_ns) if reply else 0
         return Memory(self._tick, raw, target, target if sent is None else sent, prefix, late_rows)

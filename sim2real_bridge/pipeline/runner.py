@@ -1,13 +1,15 @@
 """Runs the policy on one observation, and converts its action to physical units."""
 
+import numpy as np
+
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import PolicyError
 from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.pipeline.normalizer import TRIAL_EPOCH, Observation
-from sim2real_bridge.policy.actions import ActionMap
+from sim2real_bridge.policy.actions import action_map
 from sim2real_bridge.policy.interface import Policy
-from sim2real_bridge.policy.onnx import OnnxPolicy
+from sim2real_bridge.policy.loading import load_policy
 
 
 class Runner:
@@ -15,10 +17,15 @@ class Runner:
         """Without a `policy`, the contract's model is loaded."""
         self.problems = ["The policy has not yet run on a live observation."]
         self._contract = deployment.contract
-        threads = deployment.parameters.runner.threads
-        self._policy = policy or OnnxPolicy(self._contract, deployment.contract_file, threads)
-        self._actions = ActionMap(self._contract)
+        self._policy = policy or load_policy(deployment)
+        self._actions, self._tolerance_scale = action_map(deployment), deployment.tolerance_scale
+        # Members that close a gripper a step apart do not disagree.
+        self._gliding = ~np.isin(deployment.joints, self._contract.action.grippers)
         self._expected = (TRIAL_EPOCH, 0)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._actions.warnings
 
     def step(self, observation: Observation) -> ActionChunk | None:
         """Blocks for the inference. None after a failure; updates `problems`."""
@@ -40,10 +47,20 @@ class Runner:
         self._expected = (epoch, tick + 1)
         if not len(observation.position) == len(observation.last_target) == len(contract.joints):
             raise PolicyError("The observation is for other joints. Give all nodes one contract.")
-        raw = self._policy.infer(observation.inputs)
+        raw, disagreement_rad = self._policy.infer(observation.inputs), 0.0
+        if raw.ndim == 3:
+            spread = self._actions.spread(raw) * self._gliding / self._tolerance_scale
+            raw, disagreement_rad = raw.mean(axis=0), float(spread.max())
         targets = self._actions.targets(raw, observation.position, observation.last_target)
         chunk = ActionChunk(
-            epoch, tick, observation.stamp_ns, contract.period_ns, contract.joints, targets, raw[0]
+            epoch,
+            tick,
+            observation.stamp_ns,
+            observation.step_ns or contract.period_ns,
+            contract.joints,
+            targets,
+            raw[0],
+            disagreement_rad=disagreement_rad,
         )
         if problem := chunk.problem(contract.joints):
             raise PolicyError(f"The model's action {problem}. Check its inputs and normalization.")

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sim2real_bridge.contract.action import MAX_CHUNK_ROWS
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.policy import MAX_CHUNK_ROWS
 from sim2real_bridge.contract.quantities import Array, to_ns, wrap
 from sim2real_bridge.dynamics.delay_fit import LagFit
 from sim2real_bridge.motion.chunk import ActionChunk

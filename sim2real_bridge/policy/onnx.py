@@ -28,11 +28,13 @@ FATAL_ONLY = 4
 class OnnxPolicy:
     """Checks the model against the contract, and runs it once, when it is made."""
 
-    def __init__(self, contract: Contract, contract_file: Path, threads: int = 1) -> None:
-        self._file = resolve(contract.model, contract_file.parent)
+    def __init__(
+        self, model: str, contract: Contract, contract_file: Path, threads: int = 1
+    ) -> None:
+        self._file = resolve(model, contract_file.parent)
         self._feedback = contract.state
         self._outputs = [contract.action.output, *contract.state.values()]
-        self._action_shape = (contract.action.horizon, len(contract.joints))
+        self._action_shape = (contract.action.horizon, len(contract.action_labels))
         try:
             self._session = _open(self._file, threads)
             self._blanks = self._blank_inputs(contract)

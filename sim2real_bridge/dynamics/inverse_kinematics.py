@@ -1,0 +1,88 @@
+"""Joint positions that take tools toward their poses, one bounded step at a time.
+
+It only ever descends from where the arm is, so it cannot flip to another configuration.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.errors import SensorError
+from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.dynamics.kinematics import Kinematics
+from sim2real_bridge.frames.transform import Transform
+
+ITERATIONS = 6
+CONVERGED_M = 1e-5
+ROTATION_WEIGHT_M = 0.3  # the miss in position that counts as much as one radian
+# A direction in which a radian moves the tool less than this is given up, not chased.
+DAMPING_M = 0.02
+SPEED_SHARE = 0.9  # the rest lets the command catch up
+
+
+class InverseKinematics:
+    def __init__(self, deployment: Deployment) -> None:
+        """Raises SensorError if the tools do not fit the URDF."""
+        self._tools, joints = deployment.contract.action.tools, deployment.joints
+        self._tree = Kinematics(deployment.require_urdf("a Cartesian policy"), joints)
+        chains = [self._tree.joints_between(tool.frame, tool.link) for tool in self._tools]
+        grippers = np.isin(joints, [tool.gripper for tool in self._tools])
+        self.moved = np.any(chains, axis=0) & ~grippers
+        if not (used := self.moved | grippers).all():
+            raise SensorError(
+                f"'{joints[used.argmin()]}' moves no tool, and is no tool's gripper. Make it one, "
+                "or remove it from `joints`."
+            )
+        for tool in self._tools:
+            self._tree.require_known_pose(tool.frame, tool.link)
+        self._limits = deployment.limits
+        self._reach = SPEED_SHARE * deployment.limits.velocity / deployment.contract.rate_hz
+        self._weights = np.concatenate(
+            [
+                [1.0] * 3 + [ROTATION_WEIGHT_M * bool(tool.rotation or tool.rpy)] * 3
+                for tool in self._tools
+            ]
+        )
+
+    def poses(self, position: Array) -> list[Transform]:
+        self._tree.move(position)
+        return [self._tree.lookup(tool.frame, tool.link) for tool in self._tools]
+
+    def step(self, start: Array, goals: Sequence[Transform]) -> tuple[Array, float]:
+        """As far as the velocity limits allow in one period, and the distance left [m]."""
+        limits, tree = self._limits, self._tree
+        wanted = [(goal.translation_m, goal.rotation.as_quat()[[3, 0, 1, 2]]) for goal in goals]
+        lowest = np.minimum(limits.min_position, start)
+        highest = np.maximum(limits.max_position, start)
+        position, error = start, self._error(start, wanted)
+        for _ in range(ITERATIONS):
+            if error @ error < CONVERGED_M**2:
+                break
+            jacobian = np.vstack([tree.jacobian(tool.frame, tool.link) for tool in self._tools])
+            jacobian *= self._weights[:, None] * self.moved
+            change = _damped_solution(jacobian, error)
+            if (stuck := np.where(change > 0, position >= highest, position <= lowest)).any():
+                change = _damped_solution(jacobian * ~stuck, error)
+            travel = np.clip(position + change, lowest, highest) - start
+            # All joints slow down together, so that the tool keeps its direction.
+            trial = start + travel / max(np.max(np.abs(travel) / self._reach), 1.0)
+            if (left := self._error(trial, wanted)) @ left >= error @ error:
+                break
+            position, error = trial, left
+        return position, float(np.linalg.norm(error.reshape(-1, 6)[:, :3], axis=1).max())
+
+    def _error(self, position: Array, wanted: list[tuple[Array, Array]]) -> Array:
+        self._tree.move(position)
+        errors = [
+            self._tree.pose_error(tool.frame, tool.link, *goal)
+            for tool, goal in zip(self._tools, wanted, strict=True)
+        ]
+        return np.asarray(np.concatenate(errors) * self._weights)
+
+
+def _damped_solution(jacobian: Array, error: Array) -> Array:
+    """Damping that grows with the error keeps a far or unreachable goal from making it shake."""
+    damping = DAMPING_M**2 + error @ error
+    normal = jacobian.T @ jacobian + damping * np.eye(jacobian.shape[1])
+    return np.asarray(np.linalg.solve(normal, jacobian.T @ error))
