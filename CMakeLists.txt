@@ -19,10 +19,11 @@ install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME}
 
 # One script serves every node: its file name selects which.
 foreach(node
-    frame_checker observation_normalizer policy_runner observation_normalizer_and_policy_runner
-    trajectory_relay sim_robot reach_task)
+    frame_checker observation_normalizer policy_runner trajectory_relay sim_robot reach_task
+    frame_checker_and_observation_normalizer_and_policy_runner)
   install(PROGRAMS resource/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
+install(FILES resource/sim2real_bridge.perspective DESTINATION share/${PROJECT_NAME}/resource)
 install(PROGRAMS resource/sim2real DESTINATION bin)
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -6,19 +6,21 @@ from launch_ros.actions import Node
 from launch import LaunchContext, LaunchDescription
 from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.nodes import launching
+from sim2real_bridge.pipeline.relays import make_relay
 
 
 def start(context: LaunchContext) -> list[Node]:
     overrides = launching.numbers(context, added_delay_s="runner.added_delay_s")
     deployment = launching.load(context, overrides)
     require_sound(deployment)
-    policy_side = ["observation_normalizer", "policy_runner"]
+    make_relay(deployment)  # finds any mistake in the zones and outputs
+    policy_side = ["frame_checker", "observation_normalizer", "policy_runner"]
     if not launching.is_on(context, "split"):
         policy_side = ["_and_".join(policy_side)]
     sim_time = launching.is_on(context, "use_sim_time")
     return [
         launching.node(context, executable, deployment, sim_time)
-        for executable in ("frame_checker", *policy_side, "trajectory_relay")
+        for executable in (*policy_side, "trajectory_relay")
     ]
 
 
@@ -27,7 +29,7 @@ def generate_launch_description() -> LaunchDescription:
         [
             *launching.common_arguments(params_file=None),
             launching.switch("use_sim_time", "Take the time from /clock."),
-            launching.switch("split", "Give the normalizer and the runner a process each."),
+            launching.switch("split", "Give every node a process of its own."),
             DeclareLaunchArgument(
                 "added_delay_s", default_value="", description="Overrides runner.added_delay_s."
             ),

@@ -19,6 +19,9 @@ from sim2real_bridge.nodes import launching
 from sim2real_bridge.sim.robot import start_position
 from sim2real_bridge.sim.task import ReachTask
 
+TYPE = "joint_trajectory_controller/JointTrajectoryController"
+INTERFACES = {"command_interfaces": ["position"], "state_interfaces": ["position", "velocity"]}
+
 
 def mock_description(deployment: Deployment, state_offset: float) -> str:
     """The robot's URDF, with mock hardware in place of any real hardware that it names."""
@@ -40,16 +43,18 @@ def mock_description(deployment: Deployment, state_offset: float) -> str:
 
 
 def ros2_control(context: LaunchContext, deployment: Deployment) -> list[Action]:
-    namespace, controller = (
-        context.launch_configurations["namespace"],
-        deployment.parameters.robot.controller,
-    )
+    namespace = context.launch_configurations["namespace"]
     offset = launching.numbers(context, state_offset="offset").get("offset", 0.0)
     description = ParameterValue(mock_description(deployment, offset), value_type=str)
     folder = tempfile.TemporaryDirectory()
     joints_file = Path(folder.name, "joints.yaml")
-    joints = {"ros__parameters": {"joints": deployment.joints}}
-    joints_file.write_text(json.dumps({f"/**/{controller}": joints}))
+    controllers = {
+        sink.controller: INTERFACES | {"joints": sink.joints} for sink in deployment.sinks
+    }
+    nodes = controllers | {"controller_manager": {name: {"type": TYPE} for name in controllers}}
+    joints_file.write_text(
+        json.dumps({f"/**/{n}": {"ros__parameters": p} for n, p in nodes.items()})
+    )
     files = [str(share_folder() / "config/mock_controllers.yaml"), str(joints_file)]
     return [
         RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())),
@@ -70,7 +75,7 @@ def ros2_control(context: LaunchContext, deployment: Deployment) -> list[Action]
             package="controller_manager",
             executable="spawner",
             namespace=namespace,
-            arguments=["joint_state_broadcaster", controller, "-p", files[0], "-p", files[1]],
+            arguments=["joint_state_broadcaster", *controllers, "-p", files[0], "-p", files[1]],
         ),
     ]
 
@@ -81,6 +86,9 @@ def start(context: LaunchContext) -> list[Action]:
     if deployment.is_compliant:
         problem = "mock hardware has stiff joints. Use demo.launch.py for compliant ones."
         raise FileError(deployment.origin, "robot.drive", problem)
+    if any(sink.is_sampled for sink in deployment.sinks):
+        problem = "mock hardware has trajectory controllers only. Use demo.launch.py for these."
+        raise FileError(deployment.origin, "outputs", problem)
     actions = [*ros2_control(context, deployment), launching.include_bridge(deployment, False)]
     if deployment.parameters.task:
         endless = launching.load(context, launching.numbers(context, goals="task.goals"))

@@ -5,10 +5,13 @@ string FAULT=fault      # at rest after a fault, until armed again
 
 builtin_interfaces/Time stamp
 string state
+string stage            # of the last arming: shadow, start_pose, reduced or full
 string cause            # why it last stopped, as a short fixed word; empty while running
-string reason           # the same for people: evidence and fix
+string message          # the same in one sentence
+string reason           # the evidence and the fix
 string[] blockers       # what would refuse arming now
 string[] warnings
+float64 speed_scale     # the lowest of the setting, the stage and the derating for heat
 uint64 epoch            # changes with every arming
 uint64 interventions    # relay steps since arming on which a limit overruled the policy
 uint64 consecutive_interventions

@@ -70,11 +70,12 @@ class _Router:
                         {n: decoding.read_camera_info(m)}
                     ),  # type: ignore[misc]
                 )
-        live.with_controller = deployment.is_compliant or not self._route(
-            f"{deployment.parameters.robot.controller}/controller_state",
-            ["control_msgs/msg/JointTrajectoryControllerState"],
-            lambda m, _: setattr(live.robot, "reference", decoding.read_controller_state(m)),
-        )
+        for watch in live.robot.controllers:
+            live.with_controller &= not self._route(
+                watch.topic,
+                ["control_msgs/msg/JointTrajectoryControllerState"],
+                lambda m, _, w=watch: w.on_state(*decoding.read_controller_state(m)),  # type: ignore[misc]
+            )
         self._route("/tf", ["tf2_msgs/msg/TFMessage"], partial(self._add_transforms, False))
         self._route("/tf_static", ["tf2_msgs/msg/TFMessage"], partial(self._add_transforms, True))
 

@@ -62,12 +62,13 @@ class LiveCheck:
         self._findings: dict[tuple[str, str], Finding] = {}
         self._sightings: Counter[tuple[str, str]] = Counter()
         self._observation: Observation | None = None
-        self._observations, self._now_ns = 0, 0
+        self._observations = self._steps = self._first_ns = self._now_ns = 0
         self._observation_problem = self._controller_problem = ""
 
     def step(self, now_ns: int, *, at_rest: bool) -> None:
         """With `at_rest`, the robot must be still, as for arming."""
         self._now_ns, normalizer = now_ns, self.normalizer
+        self._first_ns, self._steps = self._first_ns or now_ns, self._steps + bool(now_ns)
         healthy = [stream.step(now_ns) for stream in self._streams.values()]
         self.frames.look_at(normalizer.sensors.sources)
         normalizer.requests.reset()  # no runner answers here
@@ -80,8 +81,10 @@ class LiveCheck:
             self._findings[finding.subject, finding.kind] = finding
             self._sightings[finding.subject, finding.kind] += 1
         try:
-            self.robot.start_position(now_ns) if at_rest else self.robot.require_controller(now_ns)
-            self._controller_problem = ""
+            if at_rest:
+                self.robot.start_position(now_ns)
+            objections = self.robot.controller_objections(None, now_ns)
+            self._controller_problem = " ".join(reason for _, reason in objections)
         except SensorError as error:
             self._controller_problem = str(error)
 
@@ -100,7 +103,7 @@ class LiveCheck:
         if not self.with_controller:
             yield Check("controller", "warn", "Its state was not recorded. Record it to check it.")
         elif not self._streams[JOINT_STATES].problem and (
-            self._controller_problem or not self._deployment.is_compliant
+            self._controller_problem or self.robot.controllers
         ):
             yield verdict(
                 "controller", self._controller_problem, "active, with our joints and on our clock"
@@ -151,10 +154,8 @@ class LiveCheck:
             if finding.subject == subject:
                 standing = any((f.subject, f.kind) == key for f in self.normalizer.findings)
                 count = self._sightings[key]
-                long = (
-                    count / self._deployment.contract.rate_hz
-                    > self._deployment.parameters.guards.max_excursion_s
-                )
+                step_s = to_s(self._now_ns - self._first_ns) / max(self._steps - 1, 1)
+                long = count * step_s > self._deployment.parameters.guards.max_excursion_s
                 sustained = count > self._observations / 2 or (standing and long)
                 yield Check(name, "fail" if finding.serious and sustained else "warn", finding.text)
 

@@ -10,8 +10,9 @@ import numpy as np
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.files import resolve
 from sim2real_bridge.contract.limits import Limits, settle_limits
+from sim2real_bridge.contract.outputs import GRIPPER_TYPES, Output, Sink, settle_outputs
 from sim2real_bridge.contract.parameter_file import parse_parameters, read_parameter_file
-from sim2real_bridge.contract.parameters import Parameters, SourceBinding
+from sim2real_bridge.contract.parameters import ALL_JOINTS, Parameters, SourceBinding
 from sim2real_bridge.contract.policy import Contract, load_contract
 from sim2real_bridge.contract.quantities import Array, Mask, to_ns
 from sim2real_bridge.contract.schema import SettingError, require_known
@@ -22,6 +23,7 @@ from sim2real_bridge.contract.urdf import Urdf, load_urdf
 DEFAULT_MAX_AGE_S = 0.1
 TWIST_MAX_AGE_S = 0.5
 METRES_PER_RAD = 0.1
+FALLS_IF_SLOWED = "a robot that balances falls if it is slowed."
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,33 @@ class Deployment:
     def is_compliant(self) -> bool:
         return self.parameters.robot.drive == "compliant"
 
+    @cached_property
+    def sinks(self) -> list[Sink]:
+        """The outputs of stiff joints."""
+        only = {self.parameters.robot.controller: Output(type="joint_trajectory")}
+        return (
+            []
+            if self.is_compliant
+            else settle_outputs(self.joints, self.parameters.outputs or only)
+        )
+
     @property
-    def command_topic(self) -> str:
-        robot = self.parameters.robot
-        return robot.setpoint_topic if self.is_compliant else f"{robot.controller}/joint_trajectory"
+    def command_topics(self) -> list[str]:
+        """On which nobody else may publish."""
+        topics = [sink.topic for sink in self.sinks if sink.type not in GRIPPER_TYPES]
+        return [self.parameters.robot.setpoint_topic] if self.is_compliant else topics
+
+    @cached_property
+    def grippers(self) -> Mask:
+        """These are told to jump, and are meant to be blocked by what they hold."""
+        driven = [j for sink in self.sinks if sink.type in GRIPPER_TYPES for j in sink.joints]
+        return np.isin(self.joints, [*self.contract.action.grippers, *driven])
+
+    @property
+    def balances(self) -> bool:
+        """A legged robot, which falls if its policy is slowed."""
+        sources = self.contract.sources.values()
+        return self.is_compliant and any(s.type in ("imu", "odometry") for s in sources)
 
     def servo_gains(self) -> tuple[Array, Array]:
         """Stiffness and damping in training."""
@@ -138,9 +163,21 @@ def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
                 problem = "needs the frame's own axes. Give that source `axes` in the contract."
                 raise SettingError(f"sources.{name}.data_axes", problem)
         limits = settle_limits(contract.joints, parameters.limits, urdf, parameters.robot.drive)
+        deployment = Deployment(contract, contract_file, parameters, origin, urdf, limits)
+        check_motion(deployment)
     except SettingError as error:
         raise FileError(origin, error.key, str(error)) from None
-    return Deployment(contract, contract_file, parameters, origin, urdf, limits)
+    return deployment
+
+
+def check_motion(deployment: Deployment) -> None:
+    """Raises SettingError."""
+    parameters = deployment.parameters
+    require_known(parameters.thermal, [ALL_JOINTS, *deployment.joints], "thermal", "joint")
+    if parameters.outputs and not deployment.sinks:
+        raise SettingError("outputs", "compliant joints use robot.setpoint_topic. Remove these.")
+    if deployment.balances and parameters.motion.speed_scale < 1:
+        raise SettingError("motion.speed_scale", f"{FALLS_IF_SLOWED} Leave it at 1.")
 
 
 def _check_joints(contract: Contract, urdf: Urdf) -> None:

@@ -10,7 +10,7 @@ from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.contract.urdf import Urdf
 
 MAX_BRAKING_S = 20.0
-UNUSED = {"stiff": ("effort",), "compliant": ("acceleration", "jerk")}
+UNUSED = {"stiff": (), "compliant": ("acceleration", "jerk")}
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,7 @@ def settle_limits(
             raise SettingError(f"limits.{name}.{kind}", problem)
     limits = Limits(
         **{
-            kind: np.array(
-                [
-                    np.inf if kind in UNUSED[drive] else _settle(joint, kind, given, urdf)
-                    for joint in joints
-                ]
-            )
+            kind: np.array([_settle(joint, kind, given, urdf, drive) for joint in joints])
             for kind in JointLimit.model_fields
         }
     )
@@ -64,13 +59,17 @@ def settle_limits(
     return limits
 
 
-def _settle(joint: str, kind: str, given: dict[str, JointLimit], urdf: Urdf | None) -> float:
+def _settle(
+    joint: str, kind: str, given: dict[str, JointLimit], urdf: Urdf | None, drive: str
+) -> float:
     """A joint's own value goes before `all`; neither can be looser than the URDF."""
     own: float | None = getattr(given.get(joint), kind, None)
     shared: float | None = getattr(given.get(ALL_JOINTS), kind, None)
     rated = urdf.joints[joint].limits.get(kind) if urdf else None
     candidates = [value for value in (shared if own is None else own, rated) if value is not None]
     key = f"limits.{joint}.{kind}"
+    if not candidates and (kind in UNUSED[drive] or (drive, kind) == ("stiff", "effort")):
+        return np.inf
     if not candidates:
         raise SettingError(
             key,

@@ -4,8 +4,19 @@ from typing import Literal
 
 from pydantic import Field
 
+from sim2real_bridge.contract.outputs import Output
 from sim2real_bridge.contract.runner_parameters import Runner
-from sim2real_bridge.contract.schema import Count, Flag, Range, Section
+from sim2real_bridge.contract.safety_parameters import (
+    MIN_SPEED_SCALE,
+    Guards,
+    Motor,
+    Operator,
+    Rollout,
+    SelfCollision,
+    ToolLimit,
+    Zone,
+)
+from sim2real_bridge.contract.schema import Count, Flag, Live, Range, Section
 from sim2real_bridge.contract.sources import Axes
 
 ALL_JOINTS = "all"
@@ -32,13 +43,18 @@ class Robot(Section):
     setpoint_topic: str = Field("joint_setpoints", description="Where compliant joints listen.")
     controller: str = Field(
         "joint_trajectory_controller",
-        description="The controller whose joint_trajectory and controller_state topics are used.",
+        description="The joint_trajectory_controller of all joints, unless `outputs` are given.",
     )
     use_controller_state: Flag = Field(
         True,
         description="Start from the controller's reference and watch it. Turn this off only for a "
         "controller that publishes no state; arming then starts from the measured position.",
     )
+    temperature_topic: str = Field(
+        "dynamic_joint_states",
+        description="For `thermal`: a control_msgs/DynamicJointState with the temperatures.",
+    )
+    temperature_interface: str = Field("temperature", description="Their interface there [°C].")
     prediction: Literal["auto", "none"] = Field(
         "auto", description="none shows the policy the joints as measured, with nothing predicted."
     )
@@ -53,17 +69,28 @@ class Robot(Section):
 class JointLimit(Section):
     """Limits on the command, under a joint's name or under `all`. They have no defaults."""
 
-    min_position: float | None = Field(None, ge=-1e4, le=1e4, description="[rad or m]")
-    max_position: float | None = Field(None, ge=-1e4, le=1e4, description="[rad or m]")
-    velocity: float | None = Field(None, ge=1e-3, le=1e3, description="[rad/s or m/s]")
-    acceleration: float | None = Field(None, ge=1e-2, le=1e5, description="[rad/s^2 or m/s^2]")
-    jerk: float | None = Field(None, ge=1e-1, le=1e8, description="[rad/s^3 or m/s^3]")
+    min_position: float | None = Field(
+        None, ge=-1e4, le=1e4, description="Lowest position [rad or m]."
+    )
+    max_position: float | None = Field(
+        None, ge=-1e4, le=1e4, description="Highest position [rad or m]."
+    )
+    velocity: float | None = Field(
+        None, ge=1e-3, le=1e3, description="Highest speed [rad/s or m/s]."
+    )
+    acceleration: float | None = Field(
+        None, ge=1e-2, le=1e5, description="Highest acceleration [rad/s^2 or m/s^2]."
+    )
+    jerk: float | None = Field(
+        None, ge=1e-1, le=1e8, description="Highest jerk [rad/s^3 or m/s^3]."
+    )
     effort: float | None = Field(
         None,
         ge=1e-3,
         le=1e6,
         description="For compliant joints, in place of acceleration and jerk: the most that "
-        "stiffness * (setpoint - position) may be [Nm or N].",
+        "stiffness * (setpoint - position) may be. For stiff ones, if set: the most that the "
+        "driver may report [Nm or N].",
     )
 
 
@@ -123,8 +150,10 @@ class Latency(Section):
     """Priors, which stand until a measurement can be trusted."""
 
     inference_s: float = Field(0.005, ge=0, le=60, description="From observation to action [s].")
-    actuator_s: float = Field(0.0, ge=0, le=0.12, description="From a command to its effect [s].")
-    uncompensated_s: float = Field(
+    actuator_s: Live[float] = Field(
+        0.0, ge=0, le=0.12, description="From a command to its effect [s]."
+    )
+    uncompensated_s: Live[float] = Field(
         0.0,
         ge=0,
         le=1,
@@ -145,67 +174,31 @@ class Motion(Section):
         description="The stretch ahead that a new trajectory leaves unchanged [s]. Half of it "
         "must cover the transport to the controller, and any offset between the clocks.",
     )
-    blend_s: float = Field(
+    blend_s: Live[float] = Field(
         0.6,
         ge=0,
         le=5,
         description="Longest time for a new chunk to fade in [s]. One that differs by much "
         "takes 60 ms.",
     )
-    bandwidth_rad_s: float = Field(
+    bandwidth_rad_s: Live[float] = Field(
         20.0, ge=2, le=200, description="Higher follows the actions closer; lower is smoother."
     )
-
-
-class Guards(Section):
-    """When the relay stops the robot."""
-
-    max_following_error_rad: float = Field(
-        0.1,
-        ge=0.0001,
-        le=3,
-        description="Furthest that a joint may be from where it was told to be within the last "
-        "`servo_lag_s` [rad]. A prismatic joint gets a tenth of it, in metres.",
-    )
-    servo_lag_s: float = Field(
-        0.1, ge=0, le=0.5, description="How late the robot may follow its command [s]."
-    )
-    max_plan_error_rad: float = Field(
-        0.5,
-        ge=0.001,
-        le=10,
-        description="A command further than this from the policy's plan is an intervention [rad]. "
-        "A prismatic joint gets a tenth of it, in metres.",
-    )
-    max_consecutive_interventions: Count = Field(
-        50, ge=1, le=10_000, description="More relay steps than this in a row stop the robot."
-    )
-    action_timeout_s: float = Field(
+    speed_scale: Live[float] = Field(
         1.0,
-        ge=0.02,
-        le=60,
-        description="The robot brakes as soon as it has no action. After this long without one, "
-        "the stop latches [s].",
+        ge=MIN_SPEED_SCALE,
+        le=1,
+        description="Scales the velocity limits. On stiff joints the policy runs in slow motion.",
     )
-    node_timeout_s: float = Field(
-        0.5, ge=0.2, le=10, description="Longest that another node of the bridge may be silent [s]."
+
+
+class Realtime(Section):
+    """Scheduling of the relay's process. It refuses to start if this is not permitted."""
+
+    priority: Count | None = Field(
+        None, ge=1, le=98, description="SCHED_FIFO priority. Keep it below the controller's 50."
     )
-    max_sigmas: float = Field(
-        6.0,
-        ge=1,
-        le=1000,
-        description="An input this many standard deviations from training is an excursion. A "
-        "range counts as four standard deviations.",
-    )
-    max_excursion_s: float = Field(
-        0.5,
-        ge=0,
-        le=60,
-        description="Any excursion blocks arming, and a longer one than this stops the robot [s].",
-    )
-    max_future_s: float = Field(
-        0.02, ge=0, le=0.5, description="How far ahead of our clock a stamp may be [s]."
-    )
+    cpus: list[Count] = Field([], description="The cores to pin it to. Unset, any.")
 
 
 class SimJoint(Section):
@@ -272,11 +265,19 @@ class Parameters(Section):
     policy: str = Field("", description="The policy's contract. `policy:=` overrides it.")
     robot: Robot = Field(Robot(), description="The robot and its controller.")
     limits: dict[str, JointLimit] = Field({}, description="By joint name, or `all`.")
+    outputs: dict[str, Output] = Field({}, description="By a name of your choice.")
     sources: dict[str, SourceBinding] = Field({}, description="By source name.")
     model: dict[str, JointModel] = Field({}, description="By joint name.")
     latency: Latency = Field(Latency(), description="Priors for the latency budget.")
     runner: Runner = Field(Runner(), description="Inference.")
     motion: Motion = Field(Motion(), description="How actions become a trajectory.")
     guards: Guards = Field(Guards(), description="When the relay stops the robot.")
+    zones: dict[str, Zone] = Field({}, description="By a name of your choice.")
+    tools: dict[str, ToolLimit] = Field({}, description="By link name.")
+    self_collision: SelfCollision = Field(SelfCollision(), description="Between the robot's links.")
+    thermal: dict[str, Motor] = Field({}, description="By joint name, or `all`.")
+    operator: Operator = Field(Operator(), description="The external stop and the dead-man switch.")
+    rollout: Rollout = Field(Rollout(), description="The stages before full speed.")
+    realtime: Realtime = Field(Realtime(), description="Scheduling of the relay.")
     sim: Sim = Field(Sim(), description="The simulated robot.")
     task: Task | None = Field(None, description="Goals for a simulated or mock robot.")

@@ -67,8 +67,9 @@ def _whole(value: Any) -> Any:
 
 
 T = TypeVar("T")
-LIVE = object()
-Live = Annotated[T, LIVE]  # may be changed while the robot runs
+LIVE, CAPPED = object(), object()
+Live = Annotated[T, LIVE]  # may be changed while the robot runs,
+Capped = Annotated[T, LIVE, CAPPED]  # and this only below the value that it started with
 Count = Annotated[int, BeforeValidator(_whole)]
 Flag = Annotated[bool, Strict(False)]  # ROS also reads yes, no, on and off
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]

@@ -24,6 +24,7 @@ class Urdf:
     xml: str
     joints: dict[str, UrdfJoint]  # only those that move
     links: list[str]
+    has_shapes: bool  # for collisions
 
 
 def load_urdf(file: Path) -> Urdf:
@@ -39,7 +40,13 @@ def load_urdf(file: Path) -> Urdf:
         if joint.get("type") in MOVING_TYPES
     }
     links = [link.get("name", "") for link in robot.findall("link")]
-    return Urdf(file, ElementTree.tostring(robot, encoding="unicode"), joints, links)
+    return Urdf(
+        file,
+        ElementTree.tostring(robot, encoding="unicode"),
+        joints,
+        links,
+        robot.find("link/collision") is not None,
+    )
 
 
 def _read_joint(joint: ElementTree.Element, file: Path) -> UrdfJoint:

@@ -23,6 +23,7 @@ class Kinematics:
         self._position_index = self.model.jnt_qposadr[self.joint_ids]
         self._velocity_index = self.model.jnt_dofadr[self.joint_ids]
         self._bodies = {name: self.model.body(name).id for name in urdf.links}
+        self.root = min(self._bodies, key=self._bodies.__getitem__)
         self._qpos = self.data.qpos
         self.move(np.zeros(len(joints)))
 
@@ -36,18 +37,19 @@ class Kinematics:
         return np.asarray(offset_m @ self.data.xmat[parent_id].reshape(3, 3))
 
     def lookup(self, parent: str, child: str, stamp_ns: int = 0) -> Transform:
-        wxyz = np.empty(4)
-        inverse = self.data.xquat[self.body(parent)] * [1, -1, -1, -1]
-        mujoco.mju_mulQuat(wxyz, inverse, self.data.xquat[self.body(child)])
-        return Transform(self.position(parent, child), Rotation.from_quat(wxyz[[1, 2, 3, 0]]))
+        xyzw = self.wxyz(parent, child)[[1, 2, 3, 0]]
+        return Transform(self.position(parent, child), Rotation.from_quat(xyzw))
+
+    def wxyz(self, parent: str, child: str) -> Array:
+        relative, quaternions = np.empty(4), self.data.xquat
+        inverse = quaternions[self.body(parent)] * [1, -1, -1, -1]
+        mujoco.mju_mulQuat(relative, inverse, quaternions[self.body(child)])
+        return relative
 
     def pose_error(self, parent: str, child: str, position_m: Array, wxyz: Array) -> Array:
         """The shift [m] and turn [rad] that take `child` to that pose, in the parent's axes."""
-        actual, turn, error = np.empty(4), np.empty(4), np.empty(6)
-        quaternions = self.data.xquat
-        inverse = quaternions[self.body(child)] * [1, -1, -1, -1]
-        mujoco.mju_mulQuat(actual, inverse, quaternions[self.body(parent)])
-        mujoco.mju_mulQuat(turn, wxyz, actual)
+        turn, error = np.empty(4), np.empty(6)
+        mujoco.mju_mulQuat(turn, wxyz, self.wxyz(child, parent))
         mujoco.mju_quat2Vel(error[3:], turn, 1.0)
         error[:3] = position_m - self.position(parent, child)
         return error

@@ -14,6 +14,7 @@ from sim2real_bridge.contract.urdf import Urdf
 URDF_COMPILER = {
     "fusestatic": "false",
     "discardvisual": "false",
+    "strippath": "false",
     "balanceinertia": "true",
     "boundmass": "1e-6",
     "boundinertia": "1e-9",
@@ -22,19 +23,24 @@ MAX_TIMESTEP_S = 0.002
 
 
 def compile_model(source: Urdf | Path) -> mujoco.MjModel:
-    return _compile(_read_spec(source), source)
+    return compile_spec(read_spec(source), source)
 
 
-def _read_spec(source: Urdf | Path) -> mujoco.MjSpec:
+def read_spec(source: Urdf | Path, robot: ElementTree.Element | None = None) -> mujoco.MjSpec:
+    """`robot` is an edited copy of the URDF to read in its place."""
     try:
         if isinstance(source, Path):
             return mujoco.MjSpec.from_file(str(source))
-        return mujoco.MjSpec.from_string(_without_meshes(source))
+        robot = _without_meshes(source) if robot is None else robot
+        for hints in robot.findall("mujoco"):
+            robot.remove(hints)
+        ElementTree.SubElement(ElementTree.SubElement(robot, "mujoco"), "compiler", URDF_COMPILER)
+        return mujoco.MjSpec.from_string(ElementTree.tostring(robot, encoding="unicode"))
     except ValueError as error:
         raise _refusal(source, error) from None
 
 
-def _compile(spec: mujoco.MjSpec, source: Urdf | Path) -> mujoco.MjModel:
+def compile_spec(spec: mujoco.MjSpec, source: Urdf | Path) -> mujoco.MjModel:
     try:
         return spec.compile()
     except ValueError as error:
@@ -46,24 +52,21 @@ def _refusal(source: Urdf | Path, problem: object) -> FileError:
     return FileError(file, "", f"MuJoCo cannot use it: {' '.join(str(problem).split())}")
 
 
-def _without_meshes(urdf: Urdf) -> str:
+def _without_meshes(urdf: Urdf) -> ElementTree.Element:
     """Mesh files are rarely at hand, and free-space motion needs none."""
     robot = ElementTree.fromstring(urdf.xml)
     for link in robot.findall("link"):
         for shape in list(link):
             if shape.tag == "collision" or shape.find("geometry/mesh") is not None:
                 link.remove(shape)
-    for hints in robot.findall("mujoco"):
-        robot.remove(hints)
-    ElementTree.SubElement(ElementTree.SubElement(robot, "mujoco"), "compiler", URDF_COMPILER)
-    return ElementTree.tostring(robot, encoding="unicode")
+    return robot
 
 
 class ServoModel:
     """The robot with a PD position servo on each given joint, and gravity compensated."""
 
     def __init__(self, source: Urdf | Path, joints: list[str], period_s: float) -> None:
-        spec = _read_spec(source)
+        spec = read_spec(source)
         known = [joint.name for joint in spec.joints]
         for name in joints:
             if name not in known:
@@ -81,7 +84,7 @@ class ServoModel:
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         self.substeps = int(np.ceil(period_s / min(spec.option.timestep, MAX_TIMESTEP_S) - 1e-6))
         spec.option.timestep = period_s / self.substeps
-        self.model = _compile(spec, source)
+        self.model = compile_spec(spec, source)
         self.data = mujoco.MjData(self.model)
         self._position_index = np.array([self.model.joint(name).qposadr[0] for name in joints])
         self._velocity_index = np.array([self.model.joint(name).dofadr[0] for name in joints])

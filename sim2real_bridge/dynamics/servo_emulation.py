@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.limits import Limits
 from sim2real_bridge.contract.quantities import Array, to_ns, to_s
 from sim2real_bridge.dynamics.model import ServoModel
 
@@ -36,7 +37,6 @@ class ServoEmulator:
             joint = contract.joints[self._model.inertia.argmin()]
             problem = "moves no mass, so its servo cannot be emulated. Give its link an <inertial>."
             raise FileError(urdf.file, f"joint {joint}", problem)
-        self._limits = deployment.limits
         self._max_lead = MAX_LEAD_RAD * deployment.tolerance_scale
         self._lead_ns = to_ns(deployment.parameters.motion.commit_s + PREVIEW_S)
         self.reset(contract.default_pose(), np.zeros(len(contract.joints)), 0)
@@ -60,17 +60,17 @@ class ServoEmulator:
         self._offset = self._offset + OFFSET_FILTER_GAIN * (offset - self._offset)
         return self._model.position + self._offset, self._model.velocity
 
-    def advance(self, target: Array, now_ns: int) -> None:
+    def advance(self, target: Array, now_ns: int, limits: Limits, speed_scale: float) -> None:
         """Run the model for one policy period, and schedule that stretch for the arm."""
         self._model.step(target - self._offset, self._model.substeps)
         position = self._model.position
         travel = position - self._path[-1]
         # A late reply stretches the step, so that the arm slows down rather than stutters.
-        shortest_ns = max(self._period_ns, now_ns + self._lead_ns - self._due_ns[-1])
+        shortest_ns = max(self._period_ns / speed_scale, now_ns + self._lead_ns - self._due_ns[-1])
         durations_s = to_s(shortest_ns) * STRETCHES[:, None]
         velocities = travel / durations_s
-        fits = (np.abs(velocities) <= LIMIT_SHARE * self._limits.velocity) & (
-            np.abs(velocities - self._path_velocity) <= self._limits.acceleration * durations_s
+        fits = (np.abs(velocities) <= LIMIT_SHARE * speed_scale * limits.velocity) & (
+            np.abs(velocities - self._path_velocity) <= limits.acceleration * durations_s
         )
         choice = int(np.append(fits.all(axis=1)[:-1], True).argmax())
         self._path_velocity = velocities[choice]

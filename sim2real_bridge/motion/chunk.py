@@ -7,6 +7,7 @@ import numpy as np
 from sim2real_bridge.contract.action import MAX_CHUNK_ROWS
 from sim2real_bridge.contract.quantities import Array
 
+TRIAL_EPOCH = 0  # while disarmed: the policy is run, and its action is thrown away
 MIN_STEP_NS = 1_000_000
 MAX_STEP_NS = 2_000_000_000
 MAX_DURATION_NS = 120_000_000_000

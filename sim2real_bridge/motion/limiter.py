@@ -23,10 +23,13 @@ def slew(previous: Array, target: Array, max_speed: Array, step_s: float) -> tup
 
     A non-finite target holds position.
     """
-    reach = max_speed * step_s
-    wanted = np.where(np.isfinite(target), target, previous)
-    command = np.minimum(np.maximum(wanted, previous - reach), previous + reach)
+    command = _within_reach(previous, target, max_speed * step_s)
     return command, ~(np.abs(command - target) <= TOLERANCE)
+
+
+def _within_reach(previous: Array, target: Array, reach: Array) -> Array:
+    wanted = np.where(np.isfinite(target), target, previous)
+    return np.minimum(np.maximum(wanted, previous - reach), previous + reach)
 
 
 @dataclass(frozen=True)
@@ -50,34 +53,51 @@ class Limiter:
         self.step_s = step_s
         self.max_velocity = HEADROOM * limits.velocity
         self.max_acceleration = HEADROOM * limits.acceleration
+        self._reach = self.max_velocity * step_s
         # More than a full reversal in one step could not be used, and would cost precision.
         self._max_change = np.minimum(HEADROOM * limits.jerk * step_s, 2 * self.max_acceleration)
         self._steps = np.arange(1.0, np.ceil(limits.braking_s.max() / HEADROOM / step_s) + 4)
 
-    def step(self, state: State, target: Array) -> tuple[Array, Mask]:
-        """The next control point followed by its brake, and which joints were held back."""
-        slewed, _ = slew(state.position, target, self.max_velocity, self.step_s)
-        points = self.follow(state, slewed, self.limits.min_position, self.limits.max_position)
-        return points, ~(np.abs(points[0] - target) <= TOLERANCE)
+    def step(
+        self,
+        state: State,
+        target: Array,
+        lowest: Array | float = -np.inf,
+        highest: Array | float = np.inf,
+    ) -> Array:
+        """The next control point toward `target`, followed by its brake.
 
-    def follow(self, state: State, target: Array, lowest: Array, highest: Array) -> Array:
-        """Step toward a finite `target`, so that the brake stays between the two bounds.
-
-        A joint that is already past a bound, or bound to pass it, goes no further past.
+        That brake also stays between the two bounds. A joint that is already past one, or bound
+        to pass it, goes no further past.
         """
+        lowest = np.fmax(lowest, self.limits.min_position)
+        highest = np.fmin(highest, self.limits.max_position)
+        target = _within_reach(state.position, target, self._reach)
         wanted = ((target - state.position) / self.step_s - state.velocity) / self.step_s
         slowest = self.acceleration_for(-self.max_velocity - state.velocity)
         fastest = self.acceleration_for(self.max_velocity - state.velocity)
         acceleration = self._reachable(state, np.minimum(np.maximum(wanted, slowest), fastest))
         points = self._step_then_brake(state, acceleration)
-        if np.all((points >= lowest) & (points <= highest)):
+        if ((points >= lowest) & (points <= highest)).all():
             return points
-        braking = self._reachable(state, self.acceleration_for(-state.velocity))
+        braking = self._braking(state)
         options = self._step_then_brake(state, braking + COMPROMISES * (acceleration - braking))
         low, high = options.min(axis=0), options.max(axis=0)
         fits = (low >= np.minimum(lowest, low[0])) & (high <= np.maximum(highest, high[0]))
         boldest = len(fits) - 1 - fits[::-1].argmax(axis=0)
         return options[:, boldest, np.arange(len(boldest))]
+
+    def admits(self, state: State) -> bool:
+        """Whether these limits can take over from looser ones: the brake would keep them."""
+        limits = self.limits
+        if (np.abs(state.acceleration) > self.max_acceleration + TOLERANCE).any():
+            return False
+        points = self._step_then_brake(state, self._braking(state))
+        speeds = np.abs(np.diff(points, axis=0, prepend=state.position[None])) / self.step_s
+        slow = np.maximum(speeds, np.abs(state.velocity)) <= self.max_velocity + TOLERANCE
+        return bool(
+            (slow & (points >= limits.min_position) & (points <= limits.max_position)).all()
+        )
 
     def acceleration_for(self, speed_change: Array) -> Array:
         """The acceleration that, applied once and then ramped to zero, gains `speed_change`.
@@ -87,6 +107,9 @@ class Limiter:
         area = np.abs(speed_change) / (self._max_change * self.step_s)
         whole = np.floor(np.sqrt(2 * area + 0.25) - 0.5)
         return np.copysign(self._max_change * (area / (whole + 1) + whole / 2), speed_change)
+
+    def _braking(self, state: State) -> Array:
+        return self._reachable(state, self.acceleration_for(-state.velocity))
 
     def _reachable(self, state: State, acceleration: Array) -> Array:
         low = np.maximum(state.acceleration - self._max_change, -self.max_acceleration)

@@ -7,6 +7,7 @@ interpolates between them reproduces it exactly.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,9 @@ class Spline:
     def rest_ns(self) -> int:
         """From here on, nothing moves."""
         return self.start_ns + len(self.points) * self.step_ns
+
+    def index(self, time_ns: int) -> int:
+        return (time_ns - self.start_ns) // self.step_ns
 
     def rows(self, first: int, count: int) -> Array:
         return self.points.take(np.arange(first, first + count), axis=0, mode="clip")
@@ -61,8 +65,27 @@ class Spline:
 
     def span(self, from_ns: int, to_ns: int) -> tuple[Array, Array]:
         """Each joint's lowest and highest position over that time, judged at the knots and ends."""
-        first = (from_ns - self.start_ns) // self.step_ns + 1
-        count = max((to_ns - self.start_ns) // self.step_ns - first + 1, 0)
-        ends = [self.sample(from_ns)[0], self.sample(to_ns)[0]]
-        positions = np.concatenate([ends, self.knots(first, count)[0]])
+        weights, first = _span_weights(from_ns - self.start_ns, to_ns - self.start_ns, self.step_ns)
+        positions = weights @ self.rows(first, weights.shape[1])
         return positions.min(axis=0), positions.max(axis=0)
+
+
+def _span_weights(from_ns: int, to_ns: int, step_ns: int) -> tuple[Array, int]:
+    """On the control points from the returned index on: for each knot between, and both ends."""
+    (first, early_ns), (last, late_ns) = divmod(from_ns, step_ns), divmod(to_ns, step_ns)
+    weights = _knot_weights(last - first).copy()
+    weights[0, :4], weights[-1, -4:] = _weights(early_ns / step_ns), _weights(late_ns / step_ns)
+    return weights, first - 1
+
+
+@lru_cache(maxsize=256)
+def _knot_weights(count: int) -> Array:
+    """With an empty row before and after."""
+    weights = np.zeros((count + 2, count + 4))
+    for knot in range(1, count + 1):
+        weights[knot, knot : knot + 4] = BASIS[0]
+    return weights
+
+
+def _weights(u: float) -> Array:
+    return np.array((1, u, u * u, u**3)) @ BASIS

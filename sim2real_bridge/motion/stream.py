@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real_bridge.contract.quantities import Array, to_ns, to_s
-from sim2real_bridge.motion.limiter import State
+from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.motion.spline import Spline
 
 # A controller that finds the first point in the future starts from the measured position.
@@ -21,6 +20,9 @@ class Window:
     stamp_ns: int
     offsets_ns: list[int]
     values: Array  # positions, velocities and accelerations: (3, points, joints)
+
+    def of(self, columns: list[int]) -> "Window":
+        return Window(self.stamp_ns, self.offsets_ns, self.values[..., columns])
 
 
 class Stream:
@@ -48,21 +50,25 @@ class Stream:
         """The last moment to send a window that changes what follows `frontier_ns`."""
         return frontier_ns - self._step_ns - self._margin_ns
 
-    def state(self, frontier_ns: int) -> State:
-        return State.after(self.command.rows(self._index(frontier_ns) - 2, 3), to_s(self._step_ns))
+    def has_come(self, frontier_ns: int, now_ns: int) -> bool:
+        """Whether the step that plans from `frontier_ns` is due by now."""
+        return frontier_ns - self._step_ns - self._commit_ns <= now_ns
 
-    def continued(self, frontier_ns: int, points: Array) -> Spline:
-        """The command with `points` in place of all that follows `frontier_ns`."""
+    def continued(self, command: Spline, frontier_ns: int, points: Array) -> Spline:
+        """`command` with `points` in place of all that follows `frontier_ns`."""
         kept = self._history_steps
-        joined = np.concatenate(
-            [self.command.rows(self._index(frontier_ns) - kept, kept + 1), points]
-        )
-        moving = np.flatnonzero((joined != joined[-1]).any(axis=1))
+        joined = np.concatenate([command.rows(command.index(frontier_ns) - kept, kept + 1), points])
+        moving = (joined != joined[-1]).any(axis=1).nonzero()[0]
         length = moving[-1] + 2 if len(moving) else 1
         return Spline(frontier_ns - kept * self._step_ns, self._step_ns, joined[:length])
 
-    def _index(self, time_ns: int) -> int:
-        return (time_ns - self.command.start_ns) // self._step_ns
+    def freeze(self, columns: list[int], time_ns: int) -> None:
+        """Those joints were told nothing after `time_ns`, so they stand where they were then."""
+        command = self.command
+        first = max(min(command.index(time_ns), len(command.points)) - 1, 0)
+        points = command.points.copy()
+        points[first:, columns] = command.sample(time_ns)[0][columns]
+        self.command = Spline(command.start_ns, self._step_ns, points)
 
 
 def window(command: Spline, now_ns: int) -> Window:

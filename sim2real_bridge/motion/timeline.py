@@ -32,8 +32,8 @@ class Timeline:
     ) -> None:
         self._grippers = grippers
         self._step_ns = step_ns
-        self._blend_ns, self._noise = blend_ns, NOISE_RAD * tolerance_scale
-        self._preview_steps = preview_steps
+        self.blend_ns, self._noise = blend_ns, NOISE_RAD * tolerance_scale
+        self.preview_steps = preview_steps
         self._plan: Spline | None = None  # used as plain samples
         self._single_step = False
         self.end_ns = start_ns  # of the actions
@@ -49,8 +49,8 @@ class Timeline:
         first = (time_ns - self._plan.start_ns) // self._step_ns
         if self._single_step:
             # The next action is unknown, and pretending that this one lasts would add ripple.
-            return self._plan.rows(first, 1).repeat(self._preview_steps, axis=0)
-        rows = self._plan.rows(first, self._preview_steps)
+            return self._plan.rows(first, 1).repeat(self.preview_steps, axis=0)
+        rows = self._plan.rows(first, self.preview_steps)
         return np.where(self._grippers, rows[0], rows)
 
     def add(self, chunk: ActionChunk, time_ns: int, command: Spline) -> bool:
@@ -66,7 +66,7 @@ class Timeline:
             end_ns = start_ns + (len(chunk.positions) - 1) * chunk.step_ns + GRACE_NS
             if end_ns < time_ns:
                 return False
-        count = (end_ns - time_ns) // self._step_ns + self._preview_steps + 1
+        count = (end_ns - time_ns) // self._step_ns + self.preview_steps + 1
         steps = np.arange(count)
         at = (time_ns - start_ns + steps * self._step_ns) / chunk.step_ns
         new = _resample(chunk.positions, at, chunk.step_ns / self._step_ns)
@@ -92,10 +92,10 @@ class Timeline:
     def _fade_ns(self, difference: Array, time_ns: int) -> float:
         """Chunks that nearly agree differ by noise, which a slow fade averages out. One that
         differs by much is a change of mind, and takes over quickly."""
-        overlap_ns = min(self.end_ns - GRACE_NS - time_ns, self._blend_ns)
+        overlap_ns = min(self.end_ns - GRACE_NS - time_ns, self.blend_ns)
         shared = difference[: max(overlap_ns // self._step_ns, 1)]
         ratio = float(np.where(self._grippers, 0.0, np.abs(shared) / self._noise).max())
-        return max(overlap_ns / (1 + ratio**4), min(MIN_FADE_NS, self._blend_ns))
+        return max(overlap_ns / (1 + ratio**4), min(MIN_FADE_NS, self.blend_ns))
 
     def _paused_ns(self, from_ns: int, to_ns: int) -> int:
         paused_ns = max(to_ns - max(self.end_ns, from_ns), 0)

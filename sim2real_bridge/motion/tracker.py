@@ -1,5 +1,7 @@
 """Follows the plan smoothly by looking ahead. It shapes the motion and guarantees nothing."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from sim2real_bridge.contract.quantities import Array
@@ -19,7 +21,7 @@ class Tracker:
     """
 
     def __init__(self, limiter: Limiter, bandwidth_rad_s: float, tolerance_scale: Array) -> None:
-        self._limiter = limiter
+        self.limiter = limiter
         self._slack = OVERSHOOT_RAD * tolerance_scale
         step_s = limiter.step_s
         self.preview_steps = int(np.ceil(PREVIEW_TIME_CONSTANTS / (bandwidth_rad_s * step_s))) + 3
@@ -30,9 +32,12 @@ class Tracker:
         self._velocity_gain = damping / (step_s * (1 - self._carry))
         self._position_gain = on_plan.sum() / (step_s * damping)
 
-    def step(self, state: State, plan: Array) -> Array:
-        """The next control point. `plan` is the preview, and starts at the newest point's time."""
-        limiter, step_s = self._limiter, self._limiter.step_s
+    def step(self, state: State, plan: Array) -> tuple[Array, Array, Array]:
+        """The next control point, and two bounds for its brake.
+
+        `plan` is the preview, and starts at the newest point's time.
+        """
+        limiter, step_s = self.limiter, self.limiter.step_s
         plan_velocity = (plan[1] - plan[0]) / step_s
         closing = self._position_gain * (self._weights @ plan - state.position) - plan_velocity
         gap = np.abs(closing) / self._position_gain
@@ -49,11 +54,11 @@ class Tracker:
         carry = np.where(room < self._slack / 2, 0.0, self._carry)
         acceleration = carry * state.acceleration + (1 - carry) * wanted
         target = state.position + (state.velocity + acceleration * step_s) * step_s
-        return limiter.follow(state, target, lowest, highest)[0]  # type: ignore[no-any-return]
+        return target, lowest, highest
 
     def _envelope(self, plan: Array) -> tuple[Array, Array]:
         """Where the plan goes and where it could stop: the command must not swing beyond."""
-        limiter, limits = self._limiter, self._limiter.limits
+        limiter, limits = self.limiter, self.limiter.limits
         velocity = (plan[-1] - plan[-2]) / limiter.step_s
         speed = np.abs(velocity)
         stop = plan[-1] + velocity * (
@@ -68,6 +73,7 @@ def _bounded(value: Array, bound: Array) -> Array:
     return np.minimum(np.maximum(value, -bound), bound)
 
 
+@lru_cache(maxsize=8)
 def _first_point_weights(count: int, bandwidth_per_step: float) -> tuple[Array, Array]:
     """The best next control point, as weights on the plan and on the last three points."""
     points = np.eye(count + 3)

@@ -1,6 +1,6 @@
 """What our nodes share: parameters, the time, and topics that are read on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
@@ -20,6 +20,8 @@ COMMANDS_TOPIC = "commands_in_flight"
 LATENCY_TOPIC = "latency"
 VERDICT_TOPIC = "verdicts"
 STATUS_TOPIC = "trajectory_relay/status"
+SHADOW_TOPIC = "trajectory_relay/shadow_command"
+TUNING_TOPIC = "trajectory_relay/tuning"
 ARM_SERVICE = "trajectory_relay/arm"
 STOP_SERVICE = "trajectory_relay/stop"
 
@@ -31,6 +33,15 @@ def best_effort(depth: int) -> QoSProfile:
 
 def latched(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def quiet() -> Any:
+    """For a subscription that is not meant to match every publisher, and should not say so."""
+    try:
+        from rclpy.event_handler import SubscriptionEventCallbacks
+    except ImportError:  # Humble
+        from rclpy.qos_event import SubscriptionEventCallbacks
+    return SubscriptionEventCallbacks(use_default_callbacks=False)
 
 
 class Inbox:
@@ -65,10 +76,12 @@ class Inbox:
 
 
 class BridgeNode(Node):
+    OWNS_TUNING = False
+
     def __init__(self, name: str, deployment: Deployment | None = None, **options: Any) -> None:
         """Without a `deployment`, the node's own parameters describe it."""
         super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
-        self.deployment = deployment or load_parameters(self)
+        self.deployment = deployment or load_parameters(self, self.OWNS_TUNING)
         self.exit_status: int | None = None  # set it to end the process
         self.on_sim_time = bool(self.get_parameter("use_sim_time").value)
         self._sim_clock = self.inbox(ClockMessage, "/clock") if self.on_sim_time else None
@@ -79,13 +92,20 @@ class BridgeNode(Node):
         """Those that the executor serves: all but the inboxes."""
         return (s for s in super().subscriptions if s.callback is not _never_called)
 
+    def join(self, peers: Sequence["BridgeNode"]) -> None:
+        """Called with the nodes of this process, once all of them exist."""
+
+    def wind_down(self) -> bool:
+        """The process is about to end. It waits a moment for this to return True."""
+        return True
+
     def inbox(self, message_type: type, topic: str, qos: QoSProfile | None = None) -> Inbox:
         return Inbox(
             self.create_subscription(message_type, topic, _never_called, qos or best_effort(1))
         )
 
     def publisher_names(self, topic: str) -> list[str]:
-        publishers = self.get_publishers_info_by_topic(topic)
+        publishers = self.get_publishers_info_by_topic(self.resolve_topic_name(topic))
         return [f"{p.node_namespace.rstrip('/')}/{p.node_name}" for p in publishers]
 
     def missing_clock(self) -> list[str]:

@@ -84,9 +84,7 @@ def node(
     """One of our nodes, given the parameters exactly as they were checked."""
     values = dict(flatten(deployment.parameters.model_dump(exclude_unset=True, exclude_none=True)))
     values |= {"policy": str(deployment.contract_file), "use_sim_time": sim_time}
-    typed = {
-        k: ParameterValue(v, value_type=str) if isinstance(v, str) else v for k, v in values.items()
-    }
+    typed = {name: _typed(value) for name, value in values.items() if value != []}
     return Node(
         package=PACKAGE,
         executable=executable,
@@ -97,6 +95,13 @@ def node(
         additional_env={"OPENBLAS_NUM_THREADS": "1"},
         **options,
     )
+
+
+def _typed(value: Any) -> Any:
+    """Launch would read a text as YAML, and a name such as '1' as a number."""
+    if isinstance(value, list) and isinstance(value[0], str):
+        return ParameterValue(value, value_type=list[str])
+    return ParameterValue(value, value_type=str) if isinstance(value, str) else value
 
 
 def include_bridge(deployment: Deployment, sim_time: bool) -> IncludeLaunchDescription:
@@ -178,8 +183,8 @@ def _robot_topic(
     )
     try:
         probe = rclpy.create_node("_sim2real_probe", namespace=namespace, context=context)
-        controller = deployment.parameters.robot.controller
-        topics = ("/clock", deployment.topic("joint_states"), f"{controller}/controller_state")
+        states = [f"{sink.controller}/controller_state" for sink in deployment.sinks]
+        topics = ("/clock", deployment.topic("joint_states"), *states)
         found, end_s = None, time.monotonic() + patience_s
         while not found and time.monotonic() < end_s:
             time.sleep(POLL_S)  # absence gives no event to wait for

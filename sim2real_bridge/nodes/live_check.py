@@ -3,7 +3,6 @@
 import time
 
 import rclpy
-from control_msgs.msg import JointTrajectoryControllerState
 from rclpy.parameter import Parameter
 
 from sim2real_bridge.checks.live import LiveCheck
@@ -11,9 +10,8 @@ from sim2real_bridge.checks.result import Check, verdict
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.nodes.base import BridgeNode
 from sim2real_bridge.nodes.process import make_executor
-from sim2real_bridge.nodes.sources import CameraInfoFeeds, SensorFeeds
+from sim2real_bridge.nodes.sources import CameraInfoFeeds, ControllerFeeds, SensorFeeds
 from sim2real_bridge.nodes.tf_tree import TfTree
-from sim2real_bridge.observation.decoding import read_controller_state
 
 DISCOVERY_PATIENCE_S = 4.0  # a peer announces itself every 3 s
 MAX_PERIOD_S = 0.05
@@ -26,26 +24,22 @@ class LiveCheckNode(BridgeNode):
             "sim2real_check", deployment, namespace=namespace, parameter_overrides=overrides
         )
         self.live = LiveCheck(deployment, TfTree(self))
-        self._controller = deployment.parameters.robot.controller
         self._feeds = SensorFeeds(self, self.live.normalizer.sensors)
         self._camera_infos = CameraInfoFeeds(self, self.live.frames)
-        self._reference = self.inbox(
-            JointTrajectoryControllerState, f"{self._controller}/controller_state"
-        )
+        self._controllers = ControllerFeeds(self, self.live.robot)
         self.create_steady_timer(min(1 / deployment.contract.rate_hz, MAX_PERIOD_S), self._step)
 
     def _step(self) -> None:
         self._feeds.update()
         self._camera_infos.update()
-        if state := self._reference.newest():
-            self.live.robot.reference = read_controller_state(state)
+        self._controllers.update()
         self.live.step(self.now_ns(), at_rest=True)
 
     def checks(self) -> list[Check]:
         if problems := self.missing_clock():
             return [verdict("clock", problems[0], "")]
         self.live.qos = {name: feed.topic.qos for name, feed in self._feeds.feeds.items()}
-        names = self.publisher_names(self.resolve_topic_name(self.deployment.command_topic))
+        names = [n for topic in self.deployment.command_topics for n in self.publisher_names(topic)]
         others = ", ".join(name for name in names if not name.endswith("/trajectory_relay"))
         problem = others and f"{others} also commands the robot. Stop it."
         return [*self.live.checks(), verdict("commanders", problem, "no other publisher")]

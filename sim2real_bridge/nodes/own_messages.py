@@ -81,16 +81,20 @@ def read_chunk(message: msg.ActionChunk) -> ActionChunk:
     )
 
 
-def write_commands(epoch: int, command: Spline) -> msg.CommandsInFlight:
+def write_commands(epoch: int, command: Spline, speed_scale: float) -> msg.CommandsInFlight:
     return msg.CommandsInFlight(
         start=time_message(command.start_ns),
         step=duration_message(command.step_ns),
         epoch=epoch,
         control_points=doubles(command.points),
+        speed_scale=speed_scale,
     )
 
 
-def read_commands(message: msg.CommandsInFlight, joints: list[str]) -> Spline:
+def read_commands(message: msg.CommandsInFlight, joints: list[str]) -> Spline | None:
+    """None in shadow."""
+    if not message.control_points:
+        return None
     points = _rows(message.control_points, len(joints))
     return Spline(nanoseconds(message.start), nanoseconds(message.step), points)
 

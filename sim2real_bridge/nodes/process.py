@@ -2,10 +2,12 @@
 
 import gc
 import importlib
+import math
 import os
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,8 @@ from rclpy.task import Future
 from sim2real_bridge.contract.errors import BridgeError
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
-EXIT_POLL_S = 0.05
+EXIT_POLL_S = 0.1
+WIND_DOWN_S = 3.0  # launch waits 5 s before it sends SIGTERM
 
 
 def main() -> None:
@@ -33,6 +36,8 @@ def main() -> None:
         for name in names:
             module = importlib.import_module(f"sim2real_bridge.nodes.{name}")
             nodes.append(getattr(module, f"{name.title().replace('_', '')}Node")())
+        for node in nodes:
+            node.join(nodes)
         status = _spin(nodes)
     except BridgeError as error:
         print(error, file=sys.stderr, flush=True)
@@ -56,11 +61,16 @@ def make_executor(**options: Any) -> Any:
 
 def _spin(nodes: list[Any]) -> int:
     executor, done = make_executor(), Future()
+    give_up_s = math.inf
 
     def check_for_exit() -> None:
+        nonlocal give_up_s
         statuses = [node.exit_status for node in nodes if node.exit_status is not None]
         if (statuses or STOP_SIGNALS & signal.sigpending()) and not done.done():
-            done.set_result(max(statuses, default=0))
+            give_up_s = min(give_up_s, time.monotonic() + WIND_DOWN_S)
+            finished = [node.wind_down() for node in nodes]
+            if all(finished) or time.monotonic() >= give_up_s:
+                done.set_result(max(statuses, default=0))
 
     nodes[0].create_steady_timer(EXIT_POLL_S, check_for_exit)
     for node in nodes:

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from control_msgs.msg import JointTrajectoryControllerState
 from geometry_msgs.msg import PointStamped, PoseStamped
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_srvs.srv import Trigger
 
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import to_s
+from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.msg import LatencyBudget, RelayStatus
 from sim2real_bridge.nodes import base, messages, own_messages
 from sim2real_bridge.observation.decoding import nanoseconds
@@ -45,11 +46,19 @@ class ReachTaskNode(base.BridgeNode):
         self._goals = self.create_publisher(goal_type, deployment.topic(source), 1)
         if self._source.intrinsics:
             self._infos = self.create_publisher(CameraInfo, deployment.camera_info_topic(source), 1)
-        self._states = self.inbox(
-            JointTrajectoryControllerState,
-            f"{deployment.parameters.robot.controller}/controller_state",
+        # Only a lone trajectory controller shows the whole command; otherwise the joints must do.
+        sink, *others = deployment.sinks
+        self._sees_command, qos = (
+            not (others or sink.is_sampled),
             base.best_effort(100 if goals else 1),
         )
+        self._states = (
+            self.inbox(JointTrajectoryControllerState, f"{sink.controller}/controller_state", qos)
+            if self._sees_command
+            else self.inbox(JointState, deployment.topic(JOINT_STATES), qos)
+        )
+        # A real clock's stamps are too uneven to take derivatives by.
+        self._compares = self._sees_command and self.on_sim_time
         self._arm = self.create_client(Trigger, base.ARM_SERVICE)
         self._stop = self.create_client(Trigger, base.STOP_SERVICE)
         self._arming: Any = None
@@ -91,15 +100,19 @@ class ReachTaskNode(base.BridgeNode):
             messages.fill(goal.pose.orientation, reading.parts["orientation"])
         self._goals.publish(goal)
 
-    def _observe(self, state: JointTrajectoryControllerState) -> None:
-        order = [state.joint_names.index(joint) for joint in self.deployment.joints]
-        arrays = (state.reference.positions, state.feedback.positions, state.feedback.velocities)
+    def _observe(self, state: Any) -> None:
+        if self._sees_command:
+            names, feedback = state.joint_names, state.feedback
+            arrays = (state.reference.positions, feedback.positions, feedback.velocities)
+        else:
+            names, arrays = state.name, (state.position, state.position, state.velocity)
+        order = [names.index(joint) for joint in self.deployment.joints]
         if not all(arrays):
             return
         reference, position, velocity = np.array(arrays)[:, order]
         stamp_ns = nanoseconds(state.header.stamp)
         error_m = self._task.observe(stamp_ns, position, velocity)
-        if self.on_sim_time and self._rollout.goals and self._task.start_ns is not None:
+        if self._compares and self._rollout.goals and self._task.start_ns is not None:
             self._rollout.record(stamp_ns, reference, error_m)
 
     def _on_status(self, status: RelayStatus) -> None:
@@ -143,7 +156,7 @@ class ReachTaskNode(base.BridgeNode):
             )
         plot = Path(self._task.settings.plot).absolute() if self._task.settings.plot else None
         self.exit_status = 0 if self._rollout.summary()["success"] else 1
-        if not self.on_sim_time:  # a real clock's stamps are too uneven to take derivatives by
+        if not self._compares:
             summary = self._rollout.summary()
             print(
                 f"{summary['held']} of {summary['of']} goals held. {self._rollout.fault}",

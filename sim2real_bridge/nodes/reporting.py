@@ -57,21 +57,23 @@ class Reporter:
     """A node's verdict. Call `repeat` every VERDICT_PERIOD_S."""
 
     def __init__(self, node: BridgeNode, role: str, problems: list[str]) -> None:
-        self._role, self._problems = role, problems
+        self._role, self._problems, self._cause = role, problems, ""
         self._warnings: Sequence[str] = ()
         self._publisher = node.create_publisher(Verdict, VERDICT_TOPIC, 10)
         self._diagnostics = Diagnostics(node)
 
-    def update(self, problems: list[str], warnings: Sequence[str] = ()) -> None:
+    def update(self, problems: list[str], warnings: Sequence[str] = (), cause: str = "") -> None:
         """A change between good and bad goes out at once."""
-        self._warnings = warnings
+        self._warnings, self._cause = warnings, cause
         changed, self._problems = bool(problems) != bool(self._problems), problems
         if changed:
             self.repeat()
 
     def repeat(self) -> None:
         problems, warnings = self._problems, self._warnings
-        self._publisher.publish(Verdict(node=self._role, problems=problems, warnings=warnings))
+        self._publisher.publish(
+            Verdict(node=self._role, cause=self._cause, problems=problems, warnings=warnings)
+        )
         level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
         text = " ".join([*problems, *warnings]) or "OK"
         self._diagnostics.update(DiagnosticStatus.ERROR if problems else level, text, {})

@@ -12,7 +12,7 @@ from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.nodes import base, messages
 from sim2real_bridge.nodes.messages import doubles, time_message
-from sim2real_bridge.nodes.sim_drivers import SetpointDriver, TrajectoryDriver
+from sim2real_bridge.nodes.sim_drivers import SetpointDriver, StiffDriver
 from sim2real_bridge.sim.robot import START_NS
 from sim2real_bridge.sim.timer import Timer
 from sim2real_bridge.sim.viewer import Viewer
@@ -27,8 +27,8 @@ class SimRobotNode(base.BridgeNode):
         super().__init__("sim_robot")
         deployment, sim = self.deployment, self.deployment.parameters.sim
         start_ns = START_NS if self.on_sim_time else self.now_ns()
-        self._driver: SetpointDriver | TrajectoryDriver = (
-            SetpointDriver if deployment.is_compliant else TrajectoryDriver
+        self._driver: SetpointDriver | StiffDriver = (
+            SetpointDriver if deployment.is_compliant else StiffDriver
         )(self, start_ns)
         self._robot = robot = self._driver.robot
         self._kinematics = deployment.urdf and Kinematics(deployment.urdf, deployment.joints)

@@ -1,8 +1,10 @@
 """Subscriptions to the robot's sensors and commands."""
 
 import time
+from functools import partial
 from typing import Any
 
+from control_msgs.msg import JointTrajectoryControllerState
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rosidl_runtime_py.utilities import get_message
 
@@ -10,12 +12,14 @@ from sim2real_bridge.contract.errors import BridgeError
 from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES
 from sim2real_bridge.nodes.base import BridgeNode, Inbox
 from sim2real_bridge.observation import decoding
+from sim2real_bridge.observation.arrivals import Arrivals
 from sim2real_bridge.observation.joints import JointBuffer
 from sim2real_bridge.observation.sensors import Sensors, SourceBuffer
 from sim2real_bridge.pipeline.frame_checker import FrameChecker
+from sim2real_bridge.safety.robot_watch import RobotWatch
 
 # Deep enough that a slow gripper's message survives among a fast arm's, and to count a rate.
-QUEUE_DEPTH, CAMERA_QUEUE_DEPTH = 100, 2
+QUEUE_DEPTH, CAMERA_QUEUE_DEPTH = 100, 4
 LOOK_PERIOD_S = 0.1
 HISTORY_PERIOD_S = 0.01
 
@@ -103,9 +107,15 @@ class Topic:
         )
 
 
+def _earlier(taken: list[bytes], arrivals: Arrivals) -> list[bytes]:
+    """Enough of the messages before the newest to interpolate between, oldest first."""
+    stride = max(round((arrivals.rate_hz or 0) * HISTORY_PERIOD_S), 1)
+    return taken[(len(taken) - 1) % stride : -1 : stride]
+
+
 class JointFeed:
-    def __init__(self, node: BridgeNode, buffer: JointBuffer) -> None:
-        self._buffer = buffer
+    def __init__(self, node: BridgeNode, buffer: JointBuffer, history: bool = False) -> None:
+        self._buffer, self._history = buffer, history
         reliability = node.deployment.binding(JOINT_STATES).reliability
         self.topic = Topic(
             node, buffer.topic, ["sensor_msgs/msg/JointState"], reliability, QUEUE_DEPTH
@@ -115,6 +125,8 @@ class JointFeed:
         """Decodes from the newest message back, only until every joint has been seen."""
         taken, seen = self.topic.take(), None
         self._buffer.hint = self.topic.hint
+        for encoded in _earlier(taken, self._buffer.arrivals) if self._history else ():
+            self._buffer.add(decoding.read_joint_state(self.topic.decode(encoded)), count=0)
         for encoded in reversed(taken):
             seen = self._buffer.add(
                 decoding.read_joint_state(self.topic.decode(encoded)), seen, len(taken)
@@ -124,8 +136,8 @@ class JointFeed:
 
 
 class SourceFeed:
-    def __init__(self, node: BridgeNode, buffer: SourceBuffer) -> None:
-        self._node, self._buffer = node, buffer
+    def __init__(self, node: BridgeNode, buffer: SourceBuffer, history: bool = False) -> None:
+        self._node, self._buffer, self._history = node, buffer, history
         types, is_camera = decoding.accepted_types(buffer.spec), buffer.spec.type in CAMERA_TYPES
         if buffer.spec.message_type:
             try:
@@ -149,10 +161,13 @@ class SourceFeed:
     def update(self) -> None:
         topic = self.topic
         if taken := topic.take():
-            message = topic.decode(taken[-1])
-            decoding.receive(
-                self._buffer, topic.type_name, message, self._node.now_ns(), len(taken)
+            receive, now_ns = (
+                partial(decoding.receive, self._buffer, topic.type_name),
+                self._node.now_ns(),
             )
+            for encoded in _earlier(taken, self._buffer.arrivals) if self._history else ():
+                receive(topic.decode(encoded), now_ns, 0)
+            receive(topic.decode(taken[-1]), now_ns, len(taken))
         self._buffer.hint = topic.hint
 
 
@@ -160,17 +175,33 @@ class SensorFeeds:
     """Keeps `sensors` filled."""
 
     def __init__(self, node: BridgeNode, sensors: Sensors) -> None:
-        self.feeds: dict[str, JointFeed | SourceFeed] = {
-            JOINT_STATES: JointFeed(node, sensors.joints)
-        }
-        self.feeds |= {name: SourceFeed(node, buffer) for name, buffer in sensors.sources.items()}
-        # Interpolation needs readings from between the policy's ticks.
+        # Interpolation needs readings from between the policy's ticks, but not of a lone camera.
         aligned = node.deployment.contract.aligned_sources
-        node.create_timer(HISTORY_PERIOD_S if aligned else LOOK_PERIOD_S, self.update)
+        self.feeds: dict[str, JointFeed | SourceFeed] = {
+            JOINT_STATES: JointFeed(node, sensors.joints, bool(aligned))
+        }
+        for name, buffer in sensors.sources.items():
+            history = aligned not in ([], [name]) and not buffer.spec.command
+            self.feeds[name] = SourceFeed(node, buffer, history)
+        if node.deployment.contract.rate_hz < 1 / LOOK_PERIOD_S:  # before the queues overflow
+            node.create_timer(LOOK_PERIOD_S, self.update)
 
     def update(self) -> None:
         for feed in self.feeds.values():
             feed.update()
+
+
+class ControllerFeeds:
+    def __init__(self, node: BridgeNode, robot: RobotWatch) -> None:
+        self._inboxes = [
+            (watch, node.inbox(JointTrajectoryControllerState, watch.topic))
+            for watch in robot.controllers
+        ]
+
+    def update(self) -> None:
+        for watch, inbox in self._inboxes:
+            if state := inbox.newest():
+                watch.on_state(*decoding.read_controller_state(state))
 
 
 class CameraInfoFeeds:

@@ -32,7 +32,7 @@ def _xyzw(quaternion: Any) -> Array:
     return np.array([quaternion.x, quaternion.y, quaternion.z, quaternion.w])
 
 
-def _pose(pose: Any) -> Parts:
+def read_pose(pose: Any) -> Parts:
     return {"position": _xyz(pose.position), "orientation": _xyzw(pose.orientation)}
 
 
@@ -65,19 +65,19 @@ MESSAGE_TYPES: dict[str, dict[str, Callable[[Any], Parts] | None]] = {
     "point": {
         "geometry_msgs/msg/PointStamped": lambda m: {"position": _xyz(m.point)},
         "geometry_msgs/msg/Point": lambda m: {"position": _xyz(m)},
-        "geometry_msgs/msg/PoseStamped": lambda m: _pose(m.pose),
+        "geometry_msgs/msg/PoseStamped": lambda m: read_pose(m.pose),
     },
     "pose": {
-        "geometry_msgs/msg/PoseStamped": lambda m: _pose(m.pose),
-        "geometry_msgs/msg/Pose": _pose,
-        "geometry_msgs/msg/PoseWithCovarianceStamped": lambda m: _pose(m.pose.pose),
+        "geometry_msgs/msg/PoseStamped": lambda m: read_pose(m.pose),
+        "geometry_msgs/msg/Pose": read_pose,
+        "geometry_msgs/msg/PoseWithCovarianceStamped": lambda m: read_pose(m.pose.pose),
         "geometry_msgs/msg/TransformStamped": lambda m: {
             "position": _xyz(m.transform.translation),
             "orientation": _xyzw(m.transform.rotation),
         },
     },
     "imu": {"sensor_msgs/msg/Imu": _imu},
-    "odometry": {"nav_msgs/msg/Odometry": lambda m: _pose(m.pose.pose) | _twist(m.twist.twist)},
+    "odometry": {"nav_msgs/msg/Odometry": lambda m: read_pose(m.pose.pose) | _twist(m.twist.twist)},
     "twist": {
         "geometry_msgs/msg/Twist": _twist,
         "geometry_msgs/msg/TwistStamped": lambda m: _twist(m.twist),
@@ -145,9 +145,21 @@ def read_joint_state(message: Any) -> JointReading:
     return JointReading(stamp_ns, message.name, message.position, message.velocity, message.effort)
 
 
-def read_controller_state(message: Any) -> JointReading:
+def read_controller_state(message: Any) -> tuple[JointReading, float]:
+    """The reference, and the speed scaling, which older releases leave out."""
     stamp_ns = nanoseconds(message.header.stamp)
-    return JointReading(stamp_ns, list(message.joint_names), message.reference.positions)
+    reference = JointReading(stamp_ns, list(message.joint_names), message.reference.positions)
+    return reference, getattr(message, "speed_scaling_factor", 0.0)
+
+
+def read_interface(message: Any, interface: str) -> dict[str, float]:
+    """One interface of a DynamicJointState, by joint."""
+    return {
+        joint: value
+        for joint, states in zip(message.joint_names, message.interface_values, strict=False)
+        for name, value in zip(states.interface_names, states.values, strict=False)
+        if name == interface
+    }
 
 
 def read_transform(message: Any) -> Transform:

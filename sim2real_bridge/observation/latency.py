@@ -24,6 +24,10 @@ class Stage:
         self._samples_ns: deque[int] = deque(maxlen=window)
         self._warm_up, self._enough = warm_up, enough
 
+    def set_prior(self, prior_s: float) -> None:
+        if not self.estimate.trusted:
+            self.estimate = Estimate(to_ns(prior_s), to_ns(prior_s), trusted=False)
+
     def add(self, duration_ns: int) -> None:
         if self._warm_up:
             self._warm_up -= 1

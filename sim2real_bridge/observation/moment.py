@@ -31,6 +31,9 @@ class Memory:
     late_rows: int
 
 
+NO_MEMORY = Memory(0, np.zeros(0), np.zeros(0), np.zeros(0), np.zeros, 0)
+
+
 @dataclass(frozen=True)
 class Moment:
     now_ns: int

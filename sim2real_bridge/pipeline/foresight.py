@@ -14,11 +14,16 @@ from sim2real_bridge.observation.moment import Moment
 class Foresight(ABC):
     description = "off"  # the model in use, for the latency budget
     emulates = False
+    speed_scale = 1.0
 
     def __init__(self, deployment: Deployment, latency: LatencyBudget) -> None:
-        self._deployment, self._latency, self._count = deployment, latency, len(deployment.joints)
+        self._latency, self._count = latency, len(deployment.joints)
         self._enabled = deployment.parameters.robot.prediction != "none"
         self._measures = deployment.parameters.latency.measure_actuator
+        self.tune(deployment)
+
+    def tune(self, deployment: Deployment) -> None:
+        self._deployment = deployment
         self._uncompensated_ns = to_ns(
             deployment.contract.trained_delay_s + deployment.parameters.latency.uncompensated_s
         )
@@ -41,6 +46,10 @@ class Foresight(ABC):
     @abstractmethod
     def expect(self, measured: Moment, tick: int) -> tuple[Moment, int]:
         """The moment that the policy is shown, and the time at which its first row is due."""
+
+    def planned(self, time_ns: int, sent: Array) -> Array:
+        """The command at the time that an observation describes."""
+        return sent
 
     def watch(self, joints: Joints) -> None:
         """Called on every tick, also when no observation is made."""

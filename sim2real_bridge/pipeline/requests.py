@@ -16,9 +16,8 @@ class Requests:
 
     def __init__(self, deployment: Deployment, latency: LatencyBudget) -> None:
         contract, self._latency = deployment.contract, latency
-        self._wanted_gap_ns = to_ns(deployment.parameters.runner.request_period_s)
+        self.wanted_gap_ns = to_ns(deployment.parameters.runner.request_period_s)
         self._period_ns = contract.period_ns
-        self._chunk_ns = (contract.action.horizon - 1) * contract.period_ns
         self._commit_ns = to_ns(deployment.parameters.motion.commit_s) * (
             not deployment.is_compliant
         )
@@ -69,14 +68,16 @@ class Requests:
         latency.turnaround.add(turnaround_ns)
         latency.inference.add(reply.inference_ns)
         latency.transport.add(turnaround_ns - reply.inference_ns - self._preprocessing_ns)
-        if armed and self._chunk_ns:
+        self._period_ns = reply.step_ns
+        if armed and len(reply.positions) > 1:
             self._not_before_ns = self._next_request_ns(reply, made_ns, now_ns)
         return True
 
     def _next_request_ns(self, reply: ActionChunk, made_ns: int, now_ns: int) -> int:
-        end_ns = reply.stamp_ns + self._chunk_ns - self._commit_ns
+        chunk_ns = (len(reply.positions) - 1) * reply.step_ns
+        end_ns = reply.stamp_ns + chunk_ns - self._commit_ns
         if end_ns < now_ns:
             # A reply outlasts a whole chunk. Asking again only at rest gets one that can be used.
-            return now_ns + self._chunk_ns + SETTLE_NS
+            return now_ns + chunk_ns + SETTLE_NS
         last_chance_ns = end_ns - self._latency.turnaround.estimate.p99_ns - PREVIEW_NS
-        return min(made_ns + self._wanted_gap_ns, last_chance_ns)
+        return min(made_ns + self.wanted_gap_ns, last_chance_ns)

@@ -46,6 +46,10 @@ class StiffForesight(Foresight):
     def sent(self, now_ns: int) -> Array | None:
         return self.command.sample(now_ns + self._commit_ns)[0] if self.command else None
 
+    def planned(self, time_ns: int, sent: Array) -> Array:
+        assert self.command is not None
+        return self.command.sample(time_ns)[0]
+
     def must_wait(self, now_ns: int, tick: int) -> bool:
         if not (self._emulator and self.command and tick):
             return False
@@ -54,7 +58,9 @@ class StiffForesight(Foresight):
     def on_action(self, action: ActionChunk, now_ns: int) -> ActionChunk | None:
         if self._emulator is None or self.command is None:
             return None
-        self._emulator.advance(action.positions[0], now_ns)
+        self._emulator.advance(
+            action.positions[0], now_ns, self._deployment.limits, self.speed_scale
+        )
         path = self._emulator.schedule(now_ns, MAX_CHUNK_ROWS)
         return replace(action, stamp_ns=now_ns, positions=path, raw=np.zeros(0))
 

@@ -1,21 +1,34 @@
 """The relay for stiff joints.
 
-Every window that it sends ends in a brake, so to stop, it only has to fall silent.
+Its command always ends in a brake, so to stop, it only has to plan no further. A trajectory
+controller already has that brake; any other output is fed it, one sample at a time.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.quantities import Array, to_ns, to_s
+from sim2real_bridge.contract.outputs import GRIPPER_TYPES, Sink
+from sim2real_bridge.contract.quantities import Array, to_ns, to_s, wrap
+from sim2real_bridge.contract.safety_parameters import MAX_SERVO_LAG_S
 from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.motion.chunk import ActionChunk
+from sim2real_bridge.motion.gripper_goals import GripperGoals
+from sim2real_bridge.motion.limiter import State
 from sim2real_bridge.motion.planner import Planner
 from sim2real_bridge.motion.spline import Spline
+from sim2real_bridge.motion.start_move import StartMove
 from sim2real_bridge.motion.stream import Stream, Window, window
 from sim2real_bridge.motion.timeline import Timeline
+from sim2real_bridge.observation.joints import Joints
 from sim2real_bridge.pipeline.relay import Relay
-from sim2real_bridge.safety.supervisor import Cause
+from sim2real_bridge.safety.events import Cause, Objection
+
+SAMPLE_SLACK_NS = to_ns(0.01)  # a sample may be this much more than one period late
+MAX_STRAIN = 2.0  # of a pose target's leash
+ARRIVED_RAD = 1e-4
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Proposal:
     window: Window
     command: Spline
     deadline_ns: int
+    frontier_ns: int  # of the last step that it plans
 
 
 @dataclass
@@ -33,83 +47,190 @@ class _Run:
 
     stream: Stream
     timeline: Timeline
-    frontier_ns: int  # of the last step
+    move: StartMove | None  # in place of the timeline
+    start_ns: int
+    sent_ns: int  # the frontier of the last step that went out,
+    counted_ns: int  # and of the last that was planned
     chunk: ActionChunk | None = None  # waiting for the next step
+    hurried_ns: int = 0  # when a chunk last set off a step
     dry: bool = True
+    paced: dict[int, Array] = field(default_factory=dict)  # by frontier
+    sampled_ns: dict[str, int] = field(default_factory=dict)  # by output
 
 
 class StiffRelay(Relay):
     def __init__(self, deployment: Deployment, last_epoch: int = 0) -> None:
         super().__init__(deployment, last_epoch)
-        max_age_ns = deployment.max_age_ns(JOINT_STATES) or 0
-        self._history_ns = max_age_ns + to_ns(self._guards.servo_lag_s)
+        self._history_ns = (deployment.max_age_ns(JOINT_STATES) or 0) + to_ns(MAX_SERVO_LAG_S)
         self._planner = Planner(deployment)
-        self._tolerance_scale = deployment.tolerance_scale
         self._run: _Run | None = None
+        self._gripper_goals = {
+            sink.name: (sink.columns[0], GripperGoals(deployment.tolerance_scale[sink.columns[0]]))
+            for sink in deployment.sinks
+            if sink.type in GRIPPER_TYPES
+        }
+        self._leashes = {}  # by output
+        for sink in deployment.sinks:
+            if sink.type == "pose":
+                from sim2real_bridge.motion.leash import Leash  # MuJoCo is slow to import
 
-    def step(self, now_ns: int) -> Proposal | None:
-        """Call at `motion.rate_hz`. If the proposal goes out in time, tell `sent`."""
-        return self._plan(self._run, now_ns) if self._may_move(now_ns) and self._run else None
+                self._leashes[sink.name] = Leash(deployment, sink)
+
+    def is_due(self, now_ns: int, for_chunk: bool = False) -> bool:
+        if not (self.running and (run := self._run)) or now_ns < self._now_ns:
+            return True
+        if for_chunk:
+            return now_ns - run.hurried_ns >= self.step_ns // 2
+        return run.chunk is not None or run.stream.frontier_ns(now_ns) > run.sent_ns
+
+    def step(self, now_ns: int, for_chunk: bool = False) -> Proposal | None:
+        """Call at `motion.rate_hz` and for each chunk. Tell `sent` if the proposal goes out."""
+        self.shadowed = None
+        if not (self._may_move(now_ns) and (run := self._run)):
+            return None
+        proposal = self._plan(run, now_ns, for_chunk)
+        if proposal and not self.supervisor.commands:
+            self.sent(proposal)
+            self.shadowed = proposal.command.sample(now_ns)[0]
+            return None
+        return proposal
 
     def sent(self, proposal: Proposal) -> None:
         assert self._run is not None
-        self._run.stream.command = proposal.command
+        self._run.stream.command, self._run.sent_ns = proposal.command, proposal.frontier_ns
 
-    def _start(self, position: Array, now_ns: int, next_step_ns: int) -> None:
-        commit_ns, planner = to_ns(self._motion.commit_s), self._planner
+    def sample(self, sink: Sink, now_ns: int) -> Array | None:
+        """Call at a sampled output's rate, and send the result at once: joints, or a pose."""
+        self._advance_clock(now_ns)
+        if not (self.supervisor.commands and (run := self._run)):
+            return None
+        last_ns = run.sampled_ns[sink.name]
+        if now_ns - last_ns > 2 * sink.period_ns + SAMPLE_SLACK_NS:
+            # The joints have stood still meanwhile, and catching up would be a jump.
+            run.stream.freeze(sink.columns, last_ns)
+            run.paced.clear()
+            self.counts.missed_steps += 1
+        run.sampled_ns[sink.name] = now_ns
+        position = run.stream.command.sample(now_ns)[0]
+        if leash := self._leashes.get(sink.name):
+            return leash.pose(position)
+        if gripper := self._gripper_goals.get(sink.name):
+            column, goals = gripper
+            return position[[column]] if goals.is_goal(position[column]) else None
+        return position[sink.columns]
+
+    def _start(
+        self, position: Array, move: StartMove | None, now_ns: int, next_step_ns: int
+    ) -> None:
+        deployment, commit_ns = self._deployment, to_ns(self._deployment.parameters.motion.commit_s)
         stream = Stream(position, next_step_ns, self.step_ns, commit_ns, self._history_ns)
-        frontier_ns = stream.frontier_ns(next_step_ns) - self.step_ns
-        blend_ns = to_ns(self._motion.blend_s)
+        before_ns = min(stream.frontier_ns(now_ns), stream.frontier_ns(next_step_ns)) - self.step_ns
         timeline = Timeline(
-            self.step_ns,
-            blend_ns,
-            planner.preview_steps,
-            frontier_ns,
-            planner.grippers,
-            self._tolerance_scale,
+            self.step_ns, 0, 0, before_ns, deployment.grippers, deployment.tolerance_scale
         )
-        self._run = _Run(stream, timeline, frontier_ns)
-        planner.interrupt()
+        sent_ns = stream.frontier_ns(next_step_ns) - self.step_ns
+        self._run = _Run(stream, timeline, move, sent_ns, sent_ns, sent_ns)
+        self._run.sampled_ns = {sink.name: now_ns for sink in deployment.sinks if sink.is_sampled}
+        for column, goals in self._gripper_goals.values():
+            goals.start(position[column])
+
+    def _retune(self) -> None:
+        self._planner.tune(self._deployment, self.speed_scale)
+        if run := self._run:
+            run.timeline.blend_ns = to_ns(self._deployment.parameters.motion.blend_s)
+            run.timeline.preview_steps = self._planner.preview_steps
 
     def _take(self, chunk: ActionChunk, now_ns: int) -> None:
         assert self._run is not None
         self._run.chunk = chunk
 
-    def _faults(self, now_ns: int) -> Iterator[tuple[Cause, str]]:
+    def commanded(self, time_ns: int) -> Array | None:
+        return self._run.stream.command.sample(time_ns)[0] if self._run else None
+
+    def _motion_objections(self, joints: Joints, now_ns: int) -> Iterator[Objection]:
         assert self._run is not None
-        return self.robot.faults(self._run.stream.command, now_ns)
+        command = self._run.stream.command
+        commanded = command.sample(joints.stamp_ns)[0]
+        yield from self.robot.controller_objections(command, now_ns)
+        yield from self.robot.following(command, joints)
+        for leash in self._leashes.values():
+            if leash.strain(commanded[None], joints.position)[0] > MAX_STRAIN:
+                yield (
+                    Cause.FOLLOWING_ERROR,
+                    f"'{leash.sink.settings.link}' is over twice its max_offset from its target. "
+                    "Check for a push, or a controller that is inactive or too soft.",
+                )
+        yield from self._joint_guards.objections(joints, commanded)
 
     def _is_at_rest(self, now_ns: int) -> bool:
-        return self._run is None or now_ns >= self._run.stream.command.rest_ns
+        if not (self.supervisor.commands and (run := self._run)):
+            return True
+        return min([now_ns, *run.sampled_ns.values()]) >= run.stream.command.rest_ns
 
     def _forget_time(self) -> None:
         self._run = None
 
-    def _plan(self, run: _Run, now_ns: int) -> Proposal | None:
+    def _plan(self, run: _Run, now_ns: int, for_chunk: bool) -> Proposal | None:
         stream = run.stream
-        frontier_ns = stream.frontier_ns(now_ns)
-        if frontier_ns <= run.frontier_ns:  # the clock is paused, or this call came early
+        first_ns = last_ns = stream.frontier_ns(now_ns)
+        if first_ns <= run.sent_ns and not run.chunk:  # the clock is paused, or this came early
             return None
-        self.counts.missed_steps += (frontier_ns - run.frontier_ns) // self.step_ns - 1
-        run.frontier_ns = frontier_ns
+        self.counts.missed_steps += max((first_ns - run.sent_ns) // self.step_ns - 1, 0)
+        run.sent_ns = max(run.sent_ns, first_ns - self.step_ns)
         if run.chunk:
-            run.timeline.add(run.chunk, frontier_ns, stream.command)
+            run.timeline.add(run.chunk, first_ns, stream.command)
             run.chunk = None
-        if run.timeline.is_dry(frontier_ns):
-            self._wait_for_actions(run, now_ns)
-            command = stream.command
-        else:
-            run.dry = False
-            step = self._planner.step(stream.state(frontier_ns), run.timeline.preview(frontier_ns))
-            self._count(step.intervention, now_ns)
-            command = stream.continued(frontier_ns, step.points)
+        if for_chunk:
+            # It redoes the last step while that can still change, and spares the timer its next.
+            run.hurried_ns = now_ns
+            last_ns += self.step_ns * stream.has_come(first_ns, now_ns)
+        command = stream.command
+        for frontier_ns in range(first_ns, last_ns + 1, self.step_ns):
+            command = self._advance(run, command, frontier_ns, now_ns)
         if not self.running:
             return None
-        return Proposal(window(command, now_ns), command, stream.deadline_ns(frontier_ns))
+        return Proposal(window(command, now_ns), command, stream.deadline_ns(first_ns), last_ns)
 
-    def _wait_for_actions(self, run: _Run, now_ns: int) -> None:
-        self._planner.interrupt()
+    def _advance(self, run: _Run, command: Spline, frontier_ns: int, now_ns: int) -> Spline:
+        """`command` with one more step before its brake, or as it is if that would not be safe."""
+        is_new, run.counted_ns = frontier_ns > run.counted_ns, max(frontier_ns, run.counted_ns)
+        run.paced = {
+            ns: row for ns, row in run.paced.items() if 0 < frontier_ns - ns <= 2 * self.step_ns
+        }
+        settled, step_s = command.rows(command.index(frontier_ns) - 2, 3), to_s(self.step_ns)
+        if (plan := self._preview(run, settled, frontier_ns, now_ns)) is None:
+            return command
+        for leash in self._leashes.values():
+            assert self._measured is not None
+            offset = wrap(self._measured.position - settled[-1], self._deployment.continuous)
+            plan = leash.pulled(plan, settled[-1] + offset)
+        last_paced = run.paced.get(frontier_ns - self.step_ns)
+        step = self._planner.step(State.after(settled, step_s), plan, last_paced)
+        longer = run.stream.continued(command, frontier_ns, step.points)
+        rule = None
+        if self._space.guards:
+            first = longer.index(frontier_ns) - 2
+            path = longer.rows(first, max(len(longer.points) - first, 4) + 1)
+            rule = self._space.violation(path, step_s, len(settled))
+        if is_new:
+            cause = Cause.WORKSPACE if rule else Cause.INTERVENTIONS
+            # The way to the start pose is ours, so falling behind it is no fault of the policy's.
+            self._count(rule or (None if run.move else step.intervention), now_ns, cause)
+        if rule:
+            return command
+        run.paced[frontier_ns] = step.paced
+        return longer
+
+    def _preview(self, run: _Run, settled: Array, frontier_ns: int, now_ns: int) -> Array | None:
+        if move := run.move:
+            elapsed_s = to_s(frontier_ns - run.start_ns)
+            if elapsed_s > move.duration_s and np.abs(settled - move.goal).max() < ARRIVED_RAD:
+                self._report([(Cause.ARRIVED, "The robot is at the start pose. Arm it to go on.")])
+            return move.at(elapsed_s + np.arange(self._planner.preview_steps) * to_s(self.step_ns))
+        was_dry, run.dry = run.dry, run.timeline.is_dry(frontier_ns)
         if not run.dry:
-            run.dry = True
+            return run.timeline.preview(frontier_ns)
+        if not was_dry:
             self._note_underrun(now_ns)
-        self._require_actions(to_s(run.frontier_ns - run.timeline.end_ns))
+        self._require_actions(to_s(frontier_ns - run.timeline.end_ns))
+        return None

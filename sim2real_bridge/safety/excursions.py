@@ -19,7 +19,7 @@ class Excursions:
     """Time out of bounds adds up and time within them wears it off, so flicker counts too."""
 
     def __init__(self, max_ns: int, period_ns: int) -> None:
-        self._max_ns, self._period_ns = max_ns, period_ns
+        self.max_ns, self._period_ns = max_ns, period_ns
         self._last_ns: int | None = None
         self._seen: dict[tuple[str, str], tuple[int, int, Finding]] = {}  # total, last time
 
@@ -38,13 +38,13 @@ class Excursions:
             total_ns = self._seen.get(key, (0,))[0] + (
                 elapsed_ns if key in self._seen else self._period_ns
             )
-            self._seen[key] = (min(total_ns, self._max_ns + self._period_ns), now_ns, finding)
+            self._seen[key] = (min(total_ns, self.max_ns + self._period_ns), now_ns, finding)
         problems, warnings = [], []
         for key, (total_ns, last_ns, finding) in list(self._seen.items()):
             if key not in present:
                 total_ns = max(total_ns - elapsed_ns, 0)
                 self._seen[key] = (total_ns, last_ns, finding)
-            if key in present and finding.serious and (total_ns > self._max_ns or not armed):
+            if key in present and finding.serious and (total_ns > self.max_ns or not armed):
                 problems.append(finding.text)
             elif now_ns - last_ns < REPORT_NS:
                 warnings.append(finding.text)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.outputs import Output
 from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.frames.transform import TransformTree
 from sim2real_bridge.motion.chunk import ActionChunk
@@ -14,9 +15,11 @@ from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.pipeline.compliant_relay import CompliantRelay
 from sim2real_bridge.pipeline.frame_checker import FrameChecker
 from sim2real_bridge.pipeline.normalizer import Normalizer, Observation
+from sim2real_bridge.pipeline.relays import make_relay
 from sim2real_bridge.pipeline.runner import Runner
 from sim2real_bridge.pipeline.stiff_relay import StiffRelay
 from sim2real_bridge.policy.interface import Policy
+from sim2real_bridge.safety.events import Stage
 from sim2real_bridge.sim.camera import camera_info
 from sim2real_bridge.sim.compliant_robot import CompliantRobot
 from sim2real_bridge.sim.controller import Trajectory
@@ -70,6 +73,10 @@ class Driver:
         self._inference = SlowRunner(deployment, policy)
         self._policy_timer = Timer(deployment.contract.period_ns, robot.now_ns)
 
+    @property
+    def commanded(self) -> Array:
+        return self._robot.commanded
+
     def sense(self, source: str, reading: Reading) -> None:
         self.normalizer.sensors.sources[source].add(reading)
 
@@ -108,9 +115,10 @@ class BridgeDriver(Driver):
         policy: Policy | None = None,
     ) -> None:
         super().__init__(deployment, robot, tree, policy)
-        self.relay = (
-            CompliantRelay(deployment) if deployment.is_compliant else StiffRelay(deployment)
-        )
+        self.relay = make_relay(deployment)
+        self._sampled = [
+            (s, Timer(s.period_ns, robot.now_ns)) for s in deployment.sinks if s.is_sampled
+        ]
         self._checker = FrameChecker(deployment, tree)
         self._relay_timer = Timer(self.relay.step_ns, robot.now_ns)
         self._verdict_timer = Timer(to_ns(0.1), robot.now_ns)
@@ -121,45 +129,78 @@ class BridgeDriver(Driver):
         if intrinsics := self._deployment.contract.sources[source].intrinsics:
             self._checker.camera_infos[source] = camera_info(intrinsics, reading.frame)
 
-    def start(self) -> list[str]:
-        self.relay.arm(self._robot.now_ns, self._relay_timer.next_ns)
+    @property
+    def commanded(self) -> Array:
+        """For a sampled output this is the curve that was sampled, not its steps."""
+        position = self._robot.commanded.copy()
+        if self._sampled and (curve := self.relay.commanded(self._robot.now_ns)) is not None:
+            for sink, _ in self._sampled:
+                position[sink.columns] = curve[sink.columns]
+        return position
+
+    def start(self, stage: Stage = Stage.FULL) -> list[str]:
+        self.relay.on_deadman(True, self._robot.now_ns)
+        self.relay.arm(self._robot.now_ns, self._relay_timer.next_ns, stage)
         return self.relay.blockers
 
     def step(self) -> str:
         now_ns, relay, normalizer = self._robot.now_ns, self.relay, self.normalizer
+        runner = self._inference.runner
+        relay.on_deadman(True, now_ns)  # nobody is in danger here
         self._deliver_actions(now_ns)
         if self._tick():
             self._deliver_actions(now_ns)
         if self._verdict_timer.fires(now_ns):
             relay.on_verdict("frame_checker", self._checker.problems(now_ns), now_ns)
-        relay.on_verdict("observation_normalizer", normalizer.problems, now_ns, normalizer.warnings)
-        relay.on_verdict("policy_runner", self._inference.runner.problems, now_ns)
+        relay.on_verdict(
+            "observation_normalizer",
+            normalizer.problems,
+            now_ns,
+            normalizer.warnings,
+            normalizer.cause,
+        )
+        relay.on_verdict("policy_runner", runner.problems, now_ns, runner.warnings)
         if self._relay_timer.fires(now_ns):
-            self._step_relay(now_ns)
+            self._step_relay(now_ns, False)
+        if isinstance(relay, StiffRelay) and isinstance(self._robot, SimRobot):
+            for sink, timer in self._sampled:
+                if timer.fires(now_ns) and (values := relay.sample(sink, now_ns)) is not None:
+                    self._robot.hold(values, sink)
         return relay.supervisor.reason if relay.supervisor.at_rest_after_stop else ""
 
     def _deliver_actions(self, now_ns: int) -> None:
         for observation, action in self._inference.replies(now_ns):
             emulated = self.normalizer.on_action(action, now_ns)
-            if chunk := emulated if observation.emulated else action:
-                self.relay.on_chunk(chunk, now_ns)
-                if self._deployment.is_compliant:
-                    self._step_relay(now_ns)
+            chunk = emulated if observation.emulated else action
+            if chunk and self.relay.on_chunk(chunk, now_ns):
+                self._step_relay(now_ns, True)
 
-    def _step_relay(self, now_ns: int) -> None:
-        relay, robot = self.relay, self._robot
+    def _step_relay(self, now_ns: int, for_chunk: bool) -> None:
+        relay, robot, supervisor = self.relay, self._robot, self.relay.supervisor
+        if not relay.is_due(now_ns, for_chunk):
+            return
         relay.robot.joints.add(robot.joint_reading)
         if isinstance(relay, CompliantRelay) and isinstance(robot, CompliantRobot):
             for setpoints in relay.step(now_ns):
                 robot.command(setpoints)
                 self.normalizer.on_commands(setpoints.epoch, setpoints, now_ns)
         elif isinstance(relay, StiffRelay) and isinstance(robot, SimRobot):
-            relay.robot.reference = robot.reference_reading
-            if proposal := relay.step(now_ns):
-                window = proposal.window
-                robot.command(Trajectory(window.stamp_ns, window.offsets_ns, window.values))
+            for watch in relay.robot.controllers:
+                watch.on_state(robot.reference_reading(watch.sink))
+            if proposal := relay.step(now_ns, for_chunk):
+                for sink in self._deployment.sinks:
+                    if not sink.is_sampled:
+                        window = proposal.window.of(sink.columns)
+                        robot.command(
+                            Trajectory(window.stamp_ns, window.offsets_ns, window.values), sink
+                        )
                 relay.sent(proposal)
-                self.normalizer.on_commands(relay.supervisor.epoch, proposal.command, now_ns)
+                if supervisor.stage is not Stage.START_POSE:
+                    self.normalizer.on_commands(
+                        supervisor.epoch, proposal.command, now_ns, relay.speed_scale
+                    )
+        if relay.shadowed is not None:
+            self.normalizer.on_commands(supervisor.epoch, None, now_ns)
 
 
 class RawDriver(Driver):
@@ -195,7 +236,15 @@ class RawDriver(Driver):
     def _send(self, target: Array, duration_ns: int) -> None:
         robot = self._robot
         if isinstance(robot, SimRobot):
-            robot.command(Trajectory(0, [duration_ns], target[None, None]))
+            for sink in self._deployment.sinks:
+                if not sink.is_sampled:
+                    robot.command(
+                        Trajectory(0, [duration_ns], target[None, None, sink.columns]), sink
+                    )
+                else:  # its joints are set, whatever the output takes
+                    robot.hold(
+                        target[sink.columns], replace(sink, settings=Output(type="joint_state"))
+                    )
         else:
             robot.command(
                 Setpoints(1, robot.now_ns, FOR_EVER_NS, target, *self._deployment.servo_gains())

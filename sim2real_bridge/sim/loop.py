@@ -60,7 +60,7 @@ class Simulation:
         error_m = 0.0
         if task:
             error_m = task.observe(robot.now_ns, robot.position, robot.velocity)
-        self.rollout.record(robot.now_ns, robot.commanded, error_m)
+        self.rollout.record(robot.now_ns, self.driver.commanded, error_m)
         return stopped or (
             "The robot fell." if isinstance(robot, CompliantRobot) and robot.has_fallen else ""
         )

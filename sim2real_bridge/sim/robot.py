@@ -1,14 +1,17 @@
-"""A stiff, position-controlled arm in MuJoCo, behind a trajectory controller."""
+"""A stiff, position-controlled arm in MuJoCo, behind the controllers that its outputs name."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.outputs import Sink
 from sim2real_bridge.contract.parameters import SimJoint
 from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.contract.schema import SettingError, require_known
+from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.dynamics.model import ServoModel
 from sim2real_bridge.observation.joints import JointReading
 from sim2real_bridge.sim.controller import Trajectory, TrajectoryController
@@ -18,6 +21,7 @@ START_NS = to_ns(1.0)  # a stamp of zero would read as missing
 SERVO_FREQUENCY_RAD_S = 200.0
 # A URDF leaves out the geared rotors, which dominate the inertia of a light wrist.
 ROTOR_SHARE_OF_LARGEST_INERTIA = 0.05
+POSE_ITERATIONS, POSE_RANK_CUTOFF = 3, 0.01
 
 
 def start_position(deployment: Deployment) -> Array:
@@ -52,8 +56,11 @@ class SimRobot:
         self.plant.set_gains(stiffness, _setting(deployment, "damping", critical))
         start = start_position(deployment)
         self.plant.reset(start)
-        self._controller = TrajectoryController(start)
-        self.reference = self._controller.sample(self.now_ns)
+        self._sinks, self._urdf = deployment.sinks, deployment.urdf
+        self._controllers = [
+            (s, TrajectoryController(start[s.columns])) for s in self._sinks if not s.is_sampled
+        ]
+        self.reference = np.outer([1.0, 0.0, 0.0], start)  # position, velocity and acceleration
         # Joints that are only observed stay at their default.
         self._observed = deployment.contract.observed_joints
         self._passive = deployment.contract.default_pose(observed=True)[len(start) :]
@@ -81,18 +88,38 @@ class SimRobot:
     def commanded(self) -> Array:
         return np.asarray(self.reference[0])
 
-    @property
-    def reference_reading(self) -> JointReading:
-        return JointReading(self.now_ns, self._names, *self.reference[:2])
+    def reference_reading(self, sink: Sink) -> JointReading:
+        return JointReading(self.now_ns, sink.joints, *self.reference[:2, sink.columns])
 
-    def command(self, trajectory: Trajectory) -> None:
-        """Raises RejectedTrajectoryError where the real controller would."""
-        measured = np.array([self.plant.position, self.plant.velocity])
-        self._controller.accept(trajectory, self.now_ns, measured)
+    def command(self, trajectory: Trajectory, sink: Sink | None = None) -> None:
+        """For that output, or the first. Raises RejectedTrajectoryError as the real one would."""
+        own, controller = next(pair for pair in self._controllers if sink in (None, pair[0]))
+        measured = np.array([self.plant.position, self.plant.velocity])[:, own.columns]
+        controller.accept(trajectory, self.now_ns, measured)
+
+    def hold(self, values: Array, sink: Sink) -> None:
+        """A sampled output's target, until the next: its joints' positions, or a pose."""
+        position = self.reference[0].copy()
+        if sink.type == "pose":
+            ends, tree = (sink.settings.frame or "", sink.settings.link or ""), self._kinematics
+            for _ in range(POSE_ITERATIONS):
+                tree.move(position)
+                error = tree.pose_error(*ends, values[:3], values[[6, 3, 4, 5]])
+                position += np.linalg.lstsq(tree.jacobian(*ends), error, POSE_RANK_CUTOFF)[0]
+        else:
+            position[sink.columns] = values
+        self.reference = np.vstack([position, self.reference[1:]])
+
+    @cached_property
+    def _kinematics(self) -> Kinematics:
+        assert self._urdf is not None
+        return Kinematics(self._urdf, self._names)
 
     def step(self) -> None:
         self.now_ns += self.step_ns
-        self.reference = self._controller.sample(self.now_ns)
+        self.reference = self.reference.copy()
+        for sink, controller in self._controllers:
+            self.reference[:, sink.columns] = controller.sample(self.now_ns)
         self._bus.put(self.reference[0], self.now_ns)
         *_, self._target = self._target, *self._bus.take(self.now_ns)
         self.plant.step(self._target, self.plant.substeps)

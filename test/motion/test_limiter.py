@@ -46,7 +46,7 @@ def test_no_target_takes_a_point_or_its_brake_past_a_limit(limiter, requests):
     history = np.zeros((3, 1))
     for target, repeats in requests:
         for _ in range(repeats):
-            points, _ = limiter.step(State.after(history, limiter.step_s), np.array([target]))
+            points = limiter.step(State.after(history, limiter.step_s), np.array([target]))
             assert_within(np.concatenate([history, points]), limiter)
             history = np.concatenate([history[1:], points[:1]])
 
@@ -56,8 +56,7 @@ def test_a_request_within_the_limits_passes_unchanged():
     wanted = 0.2 * (1 - np.cos(np.arange(200) * 0.1))[:, None]
     history = np.zeros((3, 1))
     for target in wanted:
-        points, clipped = limiter.step(State.after(history, 0.02), target)
-        assert not clipped[0]
+        points = limiter.step(State.after(history, 0.02), target)
         history = np.concatenate([history, points[:1]])
     np.testing.assert_allclose(history[3:], wanted, atol=1e-12)
 
@@ -69,7 +68,7 @@ def test_a_reachable_target_is_reached_without_overshoot(limiter, share, bandwid
     plan, history = np.tile(target, (tracker.preview_steps, 1)), np.zeros((3, 1))
     for _ in range(round(10 / limiter.step_s)):
         state = State.after(history, limiter.step_s)
-        history = np.concatenate([history, limiter.step(state, tracker.step(state, plan))[0][:1]])
+        history = np.concatenate([history, limiter.step(state, *tracker.step(state, plan))[:1]])
         if np.abs(history[-5:] - target).max() < 1e-4:
             break
     assert np.abs(history[-5:] - target).max() < 1e-4

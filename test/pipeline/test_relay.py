@@ -5,8 +5,6 @@ from hypothesis import strategies as st
 from support.files import deployment
 from support.rig import MS, NODES, Rig
 
-from sim2real_bridge.observation.joints import JointReading
-
 
 @pytest.fixture
 def rig(tmp_path):
@@ -140,13 +138,13 @@ def test_a_start_outside_the_limits_blocks_arming(tmp_path):
 
 
 def test_a_moving_reference_blocks_arming(rig):
-    rig.relay.robot.reference = JointReading(rig.now_ns + MS, ["a", "b"], [0.001, 0.0])
+    rig.report([0.001, 0.0], after_ns=MS)
     assert not rig.arm()
     assert "'a' is still moving" in rig.relay.blockers[0]
 
 
 def test_a_controller_with_other_joints_blocks_arming(rig):
-    rig.relay.robot.reference = JointReading(rig.now_ns, ["a", "b", "c"], [0.0, 0.0, 0.0])
+    rig.report([0.0, 0.0, 0.0], ["a", "b", "c"])
     assert not rig.arm()
     assert "owns ['a', 'b', 'c']" in rig.relay.blockers[0]
 
@@ -178,7 +176,7 @@ def test_a_mislabelled_chunk_is_refused(moving, change):
 
 @pytest.mark.parametrize(
     ("silent", "cause"),
-    [("joints", "joint_states"), ("controller", "controller"), ("policy_runner", "policy")],
+    [("joints", "joint_states"), ("controller", "controller"), ("policy_runner", "node_silent")],
 )
 def test_stale_input_stops_the_robot(moving, silent, cause):
     moving.silent.add(silent)
@@ -204,7 +202,7 @@ def test_a_following_error_stops_the_robot(moving):
 
 def test_a_controller_that_does_something_else_stops_the_stream(moving):
     moving.silent.add("controller")
-    moving.relay.robot.reference = JointReading(moving.now_ns, ["a", "b"], moving.position + 0.05)
+    moving.report(moving.position + 0.05)
     moving.run(0.02)
     assert_latched(moving, "controller")
 

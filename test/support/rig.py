@@ -100,12 +100,18 @@ class Rig:
         if "joints" not in self.silent:
             relay.robot.joints.add(JointReading(self.now_ns, joints, self.position + self.offset))
         if "controller" not in self.silent:
-            relay.robot.reference = JointReading(self.now_ns, joints, self.position)
+            self.report(self.position)
         proposal = relay.step(self.now_ns)
         self.now_ns += send_delay_ns
         if proposal and self.now_ns <= proposal.deadline_ns:
             self._judge(Curve(proposal.window))
             relay.sent(proposal)
+
+    def report(self, reference, joints=None, after_ns=0, scaling=1.0):
+        """As the controller."""
+        reading = JointReading(self.now_ns + after_ns, joints or self.deployment.joints, reference)
+        for watch in self.relay.robot.controllers:
+            watch.on_state(reading, scaling)
 
     def _judge(self, curve):
         curve.assert_within(self.deployment.limits)
