@@ -8,6 +8,8 @@
     <transport_descriptor>
       <transport_id>loopback</transport_id>
       <type>UDPv4</type>
+      <!-- Room for a few images. The kernel caps it at net.core.rmem_max. -->
+      <receiveBufferSize>4194304</receiveBufferSize>
       <maxInitialPeersRange>32</maxInitialPeersRange>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
     </transport_descriptor>

@@ -17,3 +17,4 @@ uint64 interventions    # relay steps since arming on which a limit overruled th
 uint64 consecutive_interventions
 uint64 underruns        # times since arming that the timeline ran dry
 uint64 missed_steps     # relay steps since arming that were not planned in time
+float64[] step_s        # how long each step since the last status took, reading and sending included

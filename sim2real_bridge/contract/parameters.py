@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sim2real_bridge.contract.outputs import Output
 from sim2real_bridge.contract.runner_parameters import Runner
@@ -20,6 +20,7 @@ from sim2real_bridge.contract.schema import Count, Flag, Live, Range, Section
 from sim2real_bridge.contract.sources import Axes
 
 ALL_JOINTS = "all"
+COMPLIANT_OSCILLATION_HZ = 8.0
 
 
 class Robot(Section):
@@ -281,3 +282,10 @@ class Parameters(Section):
     realtime: Realtime = Field(Realtime(), description="Scheduling of the relay.")
     sim: Sim = Field(Sim(), description="The simulated robot.")
     task: Task | None = Field(None, description="Goals for a simulated or mock robot.")
+
+    @model_validator(mode="after")
+    def _suits_the_drive(self) -> "Parameters":
+        if self.robot.drive == "compliant" and "oscillation_hz" not in self.guards.model_fields_set:
+            guards = self.guards.model_copy(update={"oscillation_hz": COMPLIANT_OSCILLATION_HZ})
+            object.__setattr__(self, "guards", guards)
+        return self

@@ -81,7 +81,11 @@ class Guards(Section):
         description="Smallest swing, end to end, that is an oscillation [rad].",
     )
     oscillation_hz: Live[float] = Field(
-        4.0, ge=0.2, le=25, description="Slowest swinging that is an oscillation [Hz]."
+        4.0,
+        ge=0.2,
+        le=25,
+        description="Slowest swinging that is an oscillation [Hz]. For compliant joints the "
+        "default is 8, since a trotting knee swings at over 4.",
     )
     max_oscillation_s: Live[float] = Field(2.0, ge=0.1, le=60, description="Longest one [s].")
     max_disagreement_rad: Live[float] = Field(

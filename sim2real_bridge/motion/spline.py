@@ -88,4 +88,4 @@ def _knot_weights(count: int) -> Array:
 
 
 def _weights(u: float) -> Array:
-    return np.array((1, u, u * u, u**3)) @ BASIS
+    return np.asarray((1, u, u * u, u**3) @ BASIS)

@@ -1,5 +1,6 @@
 """trajectory_relay: the only node that commands the robot."""
 
+import time
 from dataclasses import asdict
 from functools import partial
 
@@ -48,6 +49,7 @@ class TrajectoryRelayNode(base.BridgeNode):
         self._tuning.publish(msg.Tuning())  # undoes what an earlier relay had set
         LiveParameters(self, deployment, self._tune)
         self._diagnostics, self._log = Diagnostics(self), ProblemLog(self, "Cannot be armed: ")
+        self._steps_s: list[float] = []
         self._reported, self._leaving = (State.IDLE, Stage.FULL), False
         self.create_subscription(
             msg.ActionChunk, base.CHUNK_TOPIC, self._on_chunk, base.best_effort(8)
@@ -84,8 +86,10 @@ class TrajectoryRelayNode(base.BridgeNode):
         relay, supervisor = self._relay, self._relay.supervisor
         if not relay.is_due(self.now_ns(), for_chunk):
             return
+        started_s = time.perf_counter()
         self._read_robot()
         self._output.step(now_ns := self.now_ns(), for_chunk)
+        self._steps_s.append(time.perf_counter() - started_s)
         if relay.shadowed is not None:
             self._in_flight.publish(msg.CommandsInFlight(epoch=supervisor.epoch))
             state = JointState(
@@ -163,10 +167,11 @@ class TrajectoryRelayNode(base.BridgeNode):
                 warnings=warnings,
                 speed_scale=relay.speed_scale,
                 epoch=supervisor.epoch,
+                step_s=self._steps_s,
                 **values,
             )
         )
-        blockers = [] if relay.running else blockers
+        blockers, self._steps_s = [] if relay.running else blockers, []
         level = DiagnosticStatus.WARN if blockers or warnings else DiagnosticStatus.OK
         text = " ".join(filter(None, [f"{state}:", supervisor.reason, *warnings, *blockers]))
         self._diagnostics.update(

@@ -1,11 +1,8 @@
-import itertools
 import os
 from pathlib import Path
 
 import pytest
 from support.pauses import blame_pauses
-
-DOMAINS = itertools.count(os.getpid())
 
 
 def pytest_collection_modifyitems(items):
@@ -31,8 +28,8 @@ def graph(tmp_path, monkeypatch):
     """A ROS graph on loopback, in a domain of its own."""
     pytest.importorskip("sim2real_bridge.msg", reason="needs ROS: run it with `make test`")
     from rclpy import get_rmw_implementation_identifier
-    from support.graph import Graph
 
+    from benchmarks._graph import Graph
     from sim2real_bridge.nodes.launching import keep_on_loopback
 
     environment = dict(os.environ)
@@ -41,9 +38,11 @@ def graph(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    graph = Graph(tmp_path, domain=215 + next(DOMAINS) % 17)
+    graph = Graph(tmp_path)
     yield graph
     graph.close()
+    for process in graph.processes:
+        print(process.output)
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_the_demo_refuses_to_start_beside_a_robot(graph):
 @pytest.mark.parametrize("moment", ["during imports", "in motion"])
 def test_ctrl_c_stops_everything_cleanly(graph, moment):
     demo = graph.launch("demo", goals=0)
-    graph.until(lambda: "[reach_task-5]: process started" in demo.output, "the nodes")
+    graph.until(lambda: "[reach_task-4]: process started" in demo.output, "the nodes")
     last = graph.until(lambda: demo.child("reach_task"), "the last node")
     graph.until(lambda: last.memory_info().rss > 30e6, "its first imports")
     if moment == "in motion":
@@ -124,7 +124,7 @@ def test_an_operator_arms_stops_and_sees_a_stale_sensor_in_a_namespace(graph):
 
     service, names = "/left/trajectory_relay/describe_parameters", ["limits.all.velocity"]
     (descriptor,) = graph.call(service, DescribeParameters, names=names).descriptors
-    assert (descriptor.description, descriptor.read_only) == ("[rad/s or m/s]", True)
+    assert (descriptor.description, descriptor.read_only) == ("Highest speed [rad/s or m/s].", True)
 
 
 def test_topics_can_be_remapped(graph, watch):

@@ -46,7 +46,7 @@ def test_the_reference_stays_within_limits_though_the_measurement_is_offset(grap
     launch.signal_all(signal.SIGINT)
     assert launch.wait() == 0
     assert "Traceback" not in launch.output
-    for node in ("frame_checker", "policy_runner", "trajectory_relay", "reach_task"):
+    for node in ("policy_runner", "trajectory_relay", "reach_task"):
         assert re.search(rf"{node}-\d+\]: process has finished cleanly", launch.output)
 
 
