@@ -22,4 +22,6 @@ def to_s(nanoseconds: float) -> float:
 
 def wrap(angles_rad: Array, where: Mask) -> Array:
     """Into -pi..pi, for the chosen joints."""
+    if not np.count_nonzero(where):
+        return angles_rad
     return np.asarray(angles_rad - where * (2 * np.pi) * np.rint(angles_rad / (2 * np.pi)))

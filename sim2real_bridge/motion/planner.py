@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.quantities import Array, to_ns, to_s
-from sim2real_bridge.motion.limiter import Limiter, State, slew
+from sim2real_bridge.motion.limiter import TOLERANCE, Limiter, state_after
 from sim2real_bridge.motion.tracker import Tracker
 
 # Policies often ask for a hair more than a joint's range, for example to close a gripper.
@@ -23,11 +23,9 @@ class Step:
 class Planner:
     def __init__(self, deployment: Deployment) -> None:
         self._step_s = to_s(to_ns(1 / deployment.parameters.motion.rate_hz))
-        self._joints, self._scale = deployment.joints, deployment.tolerance_scale
-        self._hard = Limiter(deployment.limits, self._step_s)
-        self._grace = POSITION_GRACE_RAD * self._scale
-        # A gripper is told to jump, so being held back is no intervention.
-        self._gliding = ~deployment.grippers
+        self._joints, self._scales = deployment.joints, deployment.tolerance_scale.tolist()
+        self._hard = [Limiter(deployment.limits, j, self._step_s) for j in range(len(self._joints))]
+        self._grippers = deployment.grippers.tolist()
         self._tools = None
         if deployment.parameters.tools:
             from sim2real_bridge.motion.tool_pace import ToolPace  # MuJoCo is slow to import
@@ -37,40 +35,62 @@ class Planner:
 
     def tune(self, deployment: Deployment, speed_scale: float) -> None:
         """Limits that are tighter than the first take over as soon as the motion is within them."""
-        parameters, hard = deployment.parameters, self._hard.limits
-        limits = replace(deployment.limits, velocity=speed_scale * deployment.limits.velocity)
-        unchanged = all(np.array_equal(v, vars(hard)[kind]) for kind, v in vars(limits).items())
-        self._limiter = self._hard if unchanged else Limiter(limits, self._step_s)
-        self._tracker = Tracker(self._limiter, parameters.motion.bandwidth_rad_s, self._scale)
+        parameters = deployment.parameters
+        limits = self._limits = replace(
+            deployment.limits, velocity=speed_scale * deployment.limits.velocity
+        )
+        tuned = [Limiter(limits, joint, self._step_s) for joint in range(len(self._joints))]
+        self._limiters = [
+            h if vars(h) == vars(t) else t for h, t in zip(self._hard, tuned, strict=True)
+        ]
+        self._tracker = Tracker(parameters.motion.bandwidth_rad_s, self._step_s)
         self.preview_steps = self._tracker.preview_steps
-        self._reach = np.outer(np.arange(self.preview_steps) * self._step_s, limits.velocity)
-        max_error = parameters.guards.max_plan_error_rad * self._scale
-        self._max_plan_error = np.where(self._gliding, max_error, np.inf)
+        self._reach = np.outer(np.arange(1, self.preview_steps + 1) * self._step_s, limits.velocity)
+        self._max_plan_error_rad = parameters.guards.max_plan_error_rad
         if self._tools:
             self._tools.tune(deployment)
 
-    def step(self, state: State, plan: Array, last_paced: Array | None) -> Step:
-        """`last_paced` is that of the step before, if this one follows on from it."""
-        limiter, limits = self._limiter, self._limiter.limits
+    def step(self, settled: Array, plan: Array, last_paced: Array | None) -> Step:
+        """From the last three control points. `last_paced` is of the step before, if it ran."""
+        limits, reach = self._limits, self._reach
         allowed = np.minimum(np.maximum(plan, limits.min_position), limits.max_position)
         # The tracker is shown the plan as the speed limits let it unfold.
-        previous = state.position if last_paced is None else last_paced
-        paced, too_fast = slew(previous, allowed[0], limits.velocity, self._step_s)
-        reachable = np.minimum(np.maximum(allowed, paced - self._reach), paced + self._reach)
+        previous = settled[-1] if last_paced is None else last_paced
+        reachable = np.minimum(np.maximum(allowed, previous - reach), previous + reach)
+        paced = reachable[0]
+        reachable[1:] = np.minimum(np.maximum(allowed[1:], paced - reach[:-1]), paced + reach[:-1])
+        intervention = self._intervention(
+            plan[0].tolist(), allowed[0].tolist(), paced.tolist(), settled[-1].tolist()
+        )
         if self._tools:
             reachable = self._tools.slowed(previous, reachable)
-        points = limiter.step(state, *self._tracker.step(state, reachable))
-        if limiter is not self._hard and not limiter.admits(state):
-            points = self._hard.step(state, points[0])
-        for overruled, what in (
-            (np.abs(plan[0] - allowed[0]) > self._grace, "beyond its position limit"),
-            (too_fast & self._gliding, "to move faster than its velocity limit"),
-            (np.abs(plan[0] - state.position) > self._max_plan_error, "further than it can follow"),
+        columns, outlooks = [], self._tracker.outlooks(reachable)
+        for last, outlook, limiter, hard, scale in zip(
+            settled.T.tolist(), outlooks, self._limiters, self._hard, self._scales, strict=True
         ):
-            if overruled.any():
-                joint = int(overruled.argmax())
-                asked = f"asked for {plan[0, joint]:.3f} at {state.position[joint]:.3f}"
-                return Step(
-                    points, reachable[0], f"'{self._joints[joint]}' was sent {what} ({asked})"
-                )
-        return Step(points, reachable[0], None)
+            state = state_after(last[0], last[1], last[2], self._step_s)
+            points = limiter.step(state, *self._tracker.step(limiter, state, outlook, scale))
+            columns.append(
+                points if limiter is hard or limiter.admits(state) else hard.step(state, points[0])
+            )
+        length = max(map(len, columns))
+        padded = [column + column[-1:] * (length - len(column)) for column in columns]
+        return Step(np.array(padded).T, reachable[0], intervention)
+
+    def _intervention(
+        self, asked: list[float], allowed: list[float], paced: list[float], position: list[float]
+    ) -> str | None:
+        for joint, scale in enumerate(self._scales):
+            if abs(asked[joint] - allowed[joint]) > POSITION_GRACE_RAD * scale:
+                what = "beyond its position limit"
+            elif self._grippers[joint]:  # it is told to jump, so it is always held back
+                continue
+            elif abs(allowed[joint] - paced[joint]) > TOLERANCE:
+                what = "to move faster than its velocity limit"
+            elif abs(asked[joint] - position[joint]) > self._max_plan_error_rad * scale:
+                what = "further than it can follow"
+            else:
+                continue
+            evidence = f"asked for {asked[joint]:.3f} at {position[joint]:.3f}"
+            return f"'{self._joints[joint]}' was sent {what} ({evidence})"
+        return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2real_bridge.contract.limits import Limits
 from sim2real_bridge.contract.quantities import Array, Mask
-from sim2real_bridge.motion.limiter import TOLERANCE, slew
+from sim2real_bridge.motion.limiter import TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,17 @@ class Setpoints:
     position: Array
     stiffness: Array
     damping: Array
+
+
+def slew(previous: Array, target: Array, max_speed: Array, step_s: float) -> tuple[Array, Mask]:
+    """Move from the previous command toward `target`; also say which joints were held back.
+
+    A non-finite target holds position.
+    """
+    reach = max_speed * step_s
+    wanted = np.where(np.isfinite(target), target, previous)
+    command = np.minimum(np.maximum(wanted, previous - reach), previous + reach)
+    return command, ~(np.abs(command - target) <= TOLERANCE)
 
 
 def bound_setpoint(

@@ -8,14 +8,12 @@ interpolates between them reproduces it exactly.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_bridge.contract.quantities import Array, to_s
-
-# Row i holds the coefficients of u^i, for the four control points around a segment.
-BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
 @dataclass(frozen=True)
@@ -35,22 +33,30 @@ class Spline:
         return (time_ns - self.start_ns) // self.step_ns
 
     def rows(self, first: int, count: int) -> Array:
+        """It may be a view, so do not write to it."""
+        if 0 <= first <= len(self.points) - count:
+            return self.points[first : first + count]
         return self.points.take(np.arange(first, first + count), axis=0, mode="clip")
+
+    def at(self, time_ns: int) -> Array:
+        index, remainder_ns = divmod(time_ns - self.start_ns, self.step_ns)
+        return np.asarray(np.dot(_weights(remainder_ns / self.step_ns), self.rows(index - 1, 4)))
 
     def sample(self, time_ns: int) -> tuple[Array, Array]:
         """Position and velocity."""
         index, remainder_ns = divmod(time_ns - self.start_ns, self.step_ns)
         u = remainder_ns / self.step_ns
-        weights = np.array([[1, u, u * u, u**3], [0, 1, 2 * u, 3 * u * u]]) @ BASIS
-        position, slope = weights @ self.rows(index - 1, 4)
+        slopes = (-((1 - u) ** 2) / 2, u * (1.5 * u - 2), 0.5 + u * (1 - 1.5 * u), u * u / 2)
+        position, slope = np.dot((_weights(u), slopes), self.rows(index - 1, 4))
         return position, slope / to_s(self.step_ns)
 
-    def positions_before(self, time_ns: int, delays_ns: NDArray[np.int_]) -> Array:
-        """(delays, joints)"""
-        index, remainder_ns = np.divmod(time_ns - self.start_ns - delays_ns, self.step_ns)
-        weights = np.vander(remainder_ns / self.step_ns, 4, increasing=True) @ BASIS
-        points = self.points.take(index[:, None] + np.arange(-1, 3), axis=0, mode="clip")
-        return np.asarray(np.einsum("dk,dkj->dj", weights, points))
+    def at_each(self, times_ns: NDArray[np.int64]) -> Array:
+        """The shape of the times, then joints."""
+        index, remainder_ns = np.divmod(times_ns - self.start_ns, self.step_ns)
+        points = self.points.take(np.add.outer(np.arange(-1, 3), index), axis=0, mode="clip")
+        return np.asarray(
+            (np.array(_weights(remainder_ns / self.step_ns))[..., None] * points).sum(axis=0)
+        )
 
     def knots(self, first: int, count: int) -> tuple[Array, Array, Array]:
         """Position, velocity and acceleration at `count` knots. Exactly zero where at rest."""
@@ -83,9 +89,10 @@ def _knot_weights(count: int) -> Array:
     """With an empty row before and after."""
     weights = np.zeros((count + 2, count + 4))
     for knot in range(1, count + 1):
-        weights[knot, knot : knot + 4] = BASIS[0]
+        weights[knot, knot : knot + 4] = _weights(0.0)
     return weights
 
 
-def _weights(u: float) -> Array:
-    return np.asarray((1, u, u * u, u**3) @ BASIS)
+def _weights(u: Any) -> tuple[Any, ...]:
+    """Of the four control points around a segment, at the share `u` of its way."""
+    return (1 - u) ** 3 / 6, 2 / 3 + u * u * (u / 2 - 1), 1 / 6 + u * (1 + u - u * u) / 2, u**3 / 6

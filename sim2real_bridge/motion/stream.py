@@ -67,7 +67,7 @@ class Stream:
         command = self.command
         first = max(min(command.index(time_ns), len(command.points)) - 1, 0)
         points = command.points.copy()
-        points[first:, columns] = command.sample(time_ns)[0][columns]
+        points[first:, columns] = command.at(time_ns)[columns]
         self.command = Spline(command.start_ns, self._step_ns, points)
 
 

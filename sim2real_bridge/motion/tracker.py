@@ -1,11 +1,12 @@
 """Follows the plan smoothly by looking ahead. It shapes the motion and guarantees nothing."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
 from sim2real_bridge.contract.quantities import Array
-from sim2real_bridge.motion.limiter import Limiter, State
+from sim2real_bridge.motion.limiter import Limiter, State, clamp
 
 PREVIEW_TIME_CONSTANTS = 10
 # The share of the limits that closing a gap counts on. With more, catching up overshoots.
@@ -20,57 +21,57 @@ class Tracker:
     each can saturate without the oscillation that clipping the jerk alone would start.
     """
 
-    def __init__(self, limiter: Limiter, bandwidth_rad_s: float, tolerance_scale: Array) -> None:
-        self.limiter = limiter
-        self._slack = OVERSHOOT_RAD * tolerance_scale
-        step_s = limiter.step_s
-        self.preview_steps = int(np.ceil(PREVIEW_TIME_CONSTANTS / (bandwidth_rad_s * step_s))) + 3
+    def __init__(self, bandwidth_rad_s: float, step_s: float) -> None:
+        self.preview_steps = math.ceil(PREVIEW_TIME_CONSTANTS / (bandwidth_rad_s * step_s)) + 3
         on_plan, on_points = _first_point_weights(self.preview_steps, bandwidth_rad_s * step_s)
-        self._weights = on_plan / on_plan.sum()
-        self._carry = on_points[0]  # the share of the last acceleration that is kept
-        damping = 1 + on_points[1] + 2 * on_points[0]
+        rows = np.eye(self.preview_steps)
+        slopes = np.diff(rows, axis=0) / step_s
+        self._weights = np.array([on_plan / on_plan.sum(), slopes[0], rows[-1], slopes[-1]])
+        self._carry = float(on_points[0])  # the share of the last acceleration that is kept
+        damping = float(1 + on_points[1] + 2 * on_points[0])
         self._velocity_gain = damping / (step_s * (1 - self._carry))
-        self._position_gain = on_plan.sum() / (step_s * damping)
+        self._position_gain = float(on_plan.sum()) / (step_s * damping)
 
-    def step(self, state: State, plan: Array) -> tuple[Array, Array, Array]:
-        """The next control point, and two bounds for its brake.
+    def outlooks(self, plan: Array) -> list[tuple[float, ...]]:
+        """What `step` needs of each joint's preview, which starts at the newest point's time."""
+        summary = (self._weights @ plan).tolist()
+        return [
+            (*row, min(column), max(column))
+            for *row, column in zip(*summary, plan.T.tolist(), strict=True)
+        ]
 
-        `plan` is the preview, and starts at the newest point's time.
+    def step(
+        self, limiter: Limiter, state: State, outlook: tuple[float, ...], scale: float
+    ) -> tuple[float, float, float]:
+        """One joint's next control point, and two bounds for its brake.
+
+        Those are where the plan goes and where it could stop: the command must not swing beyond.
         """
-        limiter, step_s = self.limiter, self.limiter.step_s
-        plan_velocity = (plan[1] - plan[0]) / step_s
-        closing = self._position_gain * (self._weights @ plan - state.position) - plan_velocity
-        gap = np.abs(closing) / self._position_gain
-        stoppable = np.minimum(
-            np.sqrt(2 * CATCH_UP_SHARE * limiter.max_acceleration * gap),
-            np.cbrt(CATCH_UP_SHARE * limiter.limits.jerk * gap**2 / 2),
+        position, velocity, acceleration = state
+        aim, plan_velocity, end, end_velocity, lowest, highest = outlook
+        closing = self._position_gain * (aim - position) - plan_velocity
+        gap = abs(closing) / self._position_gain
+        stoppable = min(
+            math.sqrt(2 * CATCH_UP_SHARE * limiter.max_acceleration * gap),
+            (CATCH_UP_SHARE * limiter.jerk * gap * gap / 2) ** (1 / 3),
         )
-        speed_change = plan_velocity + _bounded(closing, stoppable) - state.velocity
-        ramp = np.abs(limiter.acceleration_for(speed_change))
-        wanted = _bounded(self._velocity_gain * speed_change, ramp)
-        lowest, highest = self._envelope(plan)
+        speed_change = plan_velocity + clamp(closing, -stoppable, stoppable) - velocity
+        ramp = abs(limiter.acceleration_for(speed_change))
+        wanted = clamp(self._velocity_gain * speed_change, -ramp, ramp)
+        speed, slack = abs(end_velocity), OVERSHOOT_RAD * scale
+        stop = end + end_velocity * (
+            speed / (2 * limiter.acceleration) + math.sqrt(speed / limiter.jerk)
+        )
+        lowest = max(min(lowest, stop) - slack, limiter.lowest)
+        highest = min(max(highest, stop) + slack, limiter.highest)
         # At a bound the acceleration is the brake's. Carrying it on would bounce the joint back.
-        room = np.minimum(state.position - lowest, highest - state.position)
-        carry = np.where(room < self._slack / 2, 0.0, self._carry)
-        acceleration = carry * state.acceleration + (1 - carry) * wanted
-        target = state.position + (state.velocity + acceleration * step_s) * step_s
-        return target, lowest, highest
-
-    def _envelope(self, plan: Array) -> tuple[Array, Array]:
-        """Where the plan goes and where it could stop: the command must not swing beyond."""
-        limiter, limits = self.limiter, self.limiter.limits
-        velocity = (plan[-1] - plan[-2]) / limiter.step_s
-        speed = np.abs(velocity)
-        stop = plan[-1] + velocity * (
-            speed / (2 * limits.acceleration) + np.sqrt(speed / limits.jerk)
+        carry = 0.0 if min(position - lowest, highest - position) < slack / 2 else self._carry
+        acceleration = carry * acceleration + (1 - carry) * wanted
+        return (
+            position + (velocity + acceleration * limiter.step_s) * limiter.step_s,
+            lowest,
+            highest,
         )
-        lowest = np.minimum(plan.min(axis=0), stop) - self._slack
-        highest = np.maximum(plan.max(axis=0), stop) + self._slack
-        return np.maximum(lowest, limits.min_position), np.minimum(highest, limits.max_position)
-
-
-def _bounded(value: Array, bound: Array) -> Array:
-    return np.minimum(np.maximum(value, -bound), bound)
 
 
 @lru_cache(maxsize=8)

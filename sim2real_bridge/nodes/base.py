@@ -1,6 +1,9 @@
 """What our nodes share: parameters, the time, and topics that are read on demand."""
 
+import time
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
@@ -53,16 +56,12 @@ class Inbox:
 
     def __init__(self, subscription: Any) -> None:
         self.subscription = subscription
+        self._take = partial(subscription.handle.take_message, subscription.msg_type, True)
+        self._depth = subscription.qos_profile.depth
 
     def take(self) -> list[bytes]:
         """What arrived since the last call, oldest first and still encoded."""
-        subscription, taken = self.subscription, []
-        with subscription.handle:
-            for _ in range(subscription.qos_profile.depth):
-                if (item := subscription.handle.take_message(subscription.msg_type, True)) is None:
-                    break
-                taken.append(item[0])
-        return taken
+        return [encoded for encoded, _ in islice(iter(self._take, None), self._depth)]
 
     def decode(self, encoded: bytes) -> Any:
         return deserialize_message(encoded, self.subscription.msg_type)
@@ -116,9 +115,9 @@ class BridgeNode(Node):
 
     def now_ns(self) -> int:
         """Call it after reading the inboxes, or their messages may seem to be from the future."""
-        own_ns = int(self.get_clock().now().nanoseconds)
         if self._sim_clock is None:
-            return own_ns
+            return time.time_ns()  # the same clock as the node's, at a tenth of the cost
+        own_ns = int(self.get_clock().now().nanoseconds)
         # The node's own simulated clock stands still for as long as a callback runs, so /clock is
         # also read here. Either copy may be the first to hear of a step.
         message, before_ns = self._sim_clock.newest(), self._sim_now_ns
@@ -128,6 +127,9 @@ class BridgeNode(Node):
             self._sim_now_ns = max(self._sim_now_ns, own_ns)
         self._own_ns = own_ns
         return self._sim_now_ns
+
+    def threadsafe_now_ns(self) -> int:
+        return int(self.get_clock().now().nanoseconds) if self.on_sim_time else time.time_ns()
 
     def create_steady_timer(self, period_s: float, callback: Any) -> Any:
         """Fires even when simulated time is paused or absent."""

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
 from geometry_msgs.msg import TransformStamped
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from sim2real_bridge.contract.quantities import NS_PER_S, Array
 from sim2real_bridge.frames.transform import Transform
-from sim2real_bridge.motion.stream import Window
 
 
 def time_message(time_ns: int) -> Time:
@@ -37,20 +35,4 @@ def write_transform(parent: str, child: str, pose: Transform, stamp_ns: int) -> 
     message.header.frame_id, message.header.stamp = parent, time_message(stamp_ns)
     fill(message.transform.translation, pose.translation_m)
     fill(message.transform.rotation, pose.rotation.as_quat())
-    return message
-
-
-def write_window(window: Window, joints: list[str]) -> JointTrajectory:
-    message = JointTrajectory(joint_names=joints)
-    message.header.stamp = time_message(window.stamp_ns)
-    values, size = doubles(window.values.swapaxes(0, 1)), len(joints)
-    message.points = [
-        JointTrajectoryPoint(
-            positions=values[start : start + size],
-            velocities=values[start + size : start + 2 * size],
-            accelerations=values[start + 2 * size : start + 3 * size],
-            time_from_start=duration_message(offset_ns),
-        )
-        for start, offset_ns in zip(range(0, len(values), 3 * size), window.offsets_ns, strict=True)
-    ]
     return message

@@ -53,7 +53,7 @@ class ObservationNormalizerNode(base.BridgeNode):
 
     def deliver(self, action: ActionChunk) -> None:
         """From any thread."""
-        self._replies.append((action, self.get_clock().now().nanoseconds))
+        self._replies.append((action, self.threadsafe_now_ns()))
         if self.normalizer.waits_for_reply:
             self.executor.create_task(self._catch_up)
 

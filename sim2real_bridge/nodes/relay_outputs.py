@@ -4,16 +4,16 @@ import time
 from functools import partial
 from typing import Any
 
-from rclpy.serialization import serialize_message
 from trajectory_msgs.msg import JointTrajectory
 
 from sim2real_bridge import msg
 from sim2real_bridge.contract.outputs import Sink
 from sim2real_bridge.contract.quantities import to_s
-from sim2real_bridge.nodes import base, messages, own_messages
+from sim2real_bridge.nodes import base, own_messages
 from sim2real_bridge.nodes.controller_probes import TrajectoryProbe
 from sim2real_bridge.nodes.sampled_ports import Port, make_port
 from sim2real_bridge.nodes.sources import ControllerFeeds
+from sim2real_bridge.nodes.wire import WindowWriter
 from sim2real_bridge.pipeline.compliant_relay import CompliantRelay
 from sim2real_bridge.pipeline.stiff_relay import StiffRelay
 from sim2real_bridge.safety.events import Stage
@@ -40,9 +40,8 @@ class StiffOutputs:
                 self._probes.append(port := make_port(node, sink))
                 node.create_timer(to_s(sink.period_ns), partial(self._sample, sink, port))
             else:
-                self._trajectories.append(
-                    (sink, node.create_publisher(JointTrajectory, sink.topic, 1))
-                )
+                publisher = node.create_publisher(JointTrajectory, sink.topic, 1)
+                self._trajectories.append((publisher, WindowWriter(sink.joints), sink.columns))
 
     def read(self) -> None:
         self._controllers.update()
@@ -57,13 +56,8 @@ class StiffOutputs:
             return
         # Encoded first, so that as little as possible lies between the check and the send.
         encoded = [
-            (
-                publisher,
-                serialize_message(
-                    messages.write_window(proposal.window.of(sink.columns), sink.joints)
-                ),
-            )
-            for sink, publisher in self._trajectories
+            (out, writer.write(proposal.window.of(columns)))
+            for out, writer, columns in self._trajectories
         ]
         if self._node.now_ns() > proposal.deadline_ns:
             return

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.serialization import serialize_message
 
 from sim2real_bridge.msg import Verdict
 from sim2real_bridge.nodes.base import VERDICT_TOPIC, BridgeNode
@@ -53,6 +55,13 @@ class ProblemLog:
             self._node.get_logger().warning(self._preface + " ".join(problems))
 
 
+@lru_cache(maxsize=8)
+def _encoded(node: str, cause: str, problems: tuple[str, ...], warnings: tuple[str, ...]) -> bytes:
+    return bytes(
+        serialize_message(Verdict(node=node, cause=cause, problems=problems, warnings=warnings))
+    )
+
+
 class Reporter:
     """A node's verdict. Call `repeat` every VERDICT_PERIOD_S."""
 
@@ -71,9 +80,7 @@ class Reporter:
 
     def repeat(self) -> None:
         problems, warnings = self._problems, self._warnings
-        self._publisher.publish(
-            Verdict(node=self._role, cause=self._cause, problems=problems, warnings=warnings)
-        )
+        self._publisher.publish(_encoded(self._role, self._cause, tuple(problems), tuple(warnings)))
         level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
         text = " ".join([*problems, *warnings]) or "OK"
         self._diagnostics.update(DiagnosticStatus.ERROR if problems else level, text, {})

@@ -10,6 +10,7 @@ from rosidl_runtime_py.utilities import get_message
 
 from sim2real_bridge.contract.errors import BridgeError
 from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES
+from sim2real_bridge.nodes import wire
 from sim2real_bridge.nodes.base import BridgeNode, Inbox
 from sim2real_bridge.observation import decoding
 from sim2real_bridge.observation.arrivals import Arrivals
@@ -65,7 +66,8 @@ class Topic:
 
     def decode(self, encoded: bytes) -> Any:
         assert self._inbox is not None
-        return self._inbox.decode(encoded)
+        is_image = self.type_name == "sensor_msgs/msg/Image"
+        return wire.read_image(encoded) if is_image else self._inbox.decode(encoded)
 
     def _look(self) -> str:
         everyone = self._node.get_publishers_info_by_topic(self._resolved)
@@ -115,7 +117,7 @@ def _earlier(taken: list[bytes], arrivals: Arrivals) -> list[bytes]:
 
 class JointFeed:
     def __init__(self, node: BridgeNode, buffer: JointBuffer, history: bool = False) -> None:
-        self._buffer, self._history = buffer, history
+        self._buffer, self._history, self._wire = buffer, history, wire.NamedJoints()
         reliability = node.deployment.binding(JOINT_STATES).reliability
         self.topic = Topic(
             node, buffer.topic, ["sensor_msgs/msg/JointState"], reliability, QUEUE_DEPTH
@@ -123,15 +125,12 @@ class JointFeed:
 
     def update(self) -> None:
         """Decodes from the newest message back, only until every joint has been seen."""
-        taken, seen = self.topic.take(), None
-        self._buffer.hint = self.topic.hint
-        for encoded in _earlier(taken, self._buffer.arrivals) if self._history else ():
-            self._buffer.add(decoding.read_joint_state(self.topic.decode(encoded)), count=0)
+        taken, buffer, seen = self.topic.take(), self._buffer, set[int]()
+        buffer.hint = self.topic.hint
+        for encoded in _earlier(taken, buffer.arrivals) if self._history else ():
+            buffer.add(self._wire.joint_state(encoded), count=0)
         for encoded in reversed(taken):
-            seen = self._buffer.add(
-                decoding.read_joint_state(self.topic.decode(encoded)), seen, len(taken)
-            )
-            if seen.all():
+            if buffer.add(self._wire.joint_state(encoded), seen, len(taken)):
                 break
 
 
@@ -194,19 +193,20 @@ class SensorFeeds:
 class ControllerFeeds:
     def __init__(self, node: BridgeNode, robot: RobotWatch) -> None:
         self._inboxes = [
-            (watch, node.inbox(JointTrajectoryControllerState, watch.topic))
+            (watch, node.inbox(JointTrajectoryControllerState, watch.topic), wire.NamedJoints())
             for watch in robot.controllers
         ]
 
     def update(self) -> None:
-        for watch, inbox in self._inboxes:
-            if state := inbox.newest():
-                watch.on_state(*decoding.read_controller_state(state))
+        for watch, inbox, reader in self._inboxes:
+            for encoded in inbox.take():
+                watch.on_state(*reader.controller_state(encoded))
 
 
 class CameraInfoFeeds:
     def __init__(self, node: BridgeNode, checker: FrameChecker) -> None:
         self._checker, types = checker, ["sensor_msgs/msg/CameraInfo"]
+        self._bodies: dict[str, bytes] = {}
         self._topics = {
             name: Topic(
                 node,
@@ -222,7 +222,11 @@ class CameraInfoFeeds:
 
     def update(self) -> None:
         for name, topic in self._topics.items():
-            if taken := topic.take():
+            # A calibration is repeated with every frame, and only its stamp changes.
+            if (taken := topic.take()) and (
+                body := taken[-1][wire.AFTER_STAMP :]
+            ) != self._bodies.get(name):
+                self._bodies[name] = body
                 self._checker.camera_infos[name] = decoding.read_camera_info(
                     topic.decode(taken[-1])
                 )

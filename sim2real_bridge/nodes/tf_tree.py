@@ -19,17 +19,21 @@ class TfTree:
         self._moving = node.inbox(TFMessage, "/tf", QoSProfile(depth=QUEUE_DEPTH))
         self._static = node.inbox(TFMessage, "/tf_static", latched(QUEUE_DEPTH))
         self._now_ns = 0
+        self._fixed: dict[tuple[str, str], Transform] = {}
 
     def lookup(self, parent: str, child: str, stamp_ns: int) -> Transform:
         parent, child = parent.lstrip("/"), child.lstrip("/")
         for message in self._static.messages():
+            self._fixed.clear()
             for transform in message.transforms:
                 self._buffer.set_transform_static(transform, "tf_static")
+        if fixed := self._fixed.get((parent, child)):
+            return fixed
         try:
             # A chain of static transforms has no stamp, and needs none of /tf decoded.
             found = self._buffer.lookup_transform_core(parent, child, Time())
             if nanoseconds(found.header.stamp) == 0:
-                return read_transform(found)
+                return self._fixed.setdefault((parent, child), read_transform(found))
         except TransformException:
             pass
         self._take_moving()

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import asdict
-from functools import partial
+from functools import lru_cache, partial
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import JointState
@@ -55,9 +55,8 @@ class TrajectoryRelayNode(base.BridgeNode):
             msg.ActionChunk, base.CHUNK_TOPIC, self._on_chunk, base.best_effort(8)
         )
         # Verdicts are repeated. A reliable stream would hold them all back behind one lost packet.
-        self.create_subscription(
-            msg.Verdict, base.VERDICT_TOPIC, self._on_verdict, base.best_effort(30)
-        )
+        self._verdicts = self.inbox(msg.Verdict, base.VERDICT_TOPIC, base.best_effort(30))
+        self._read_verdict = lru_cache(maxsize=16)(self._verdicts.decode)
         for stage, (service, _) in STAGES.items():
             self.create_service(Trigger, service, partial(self._on_arm, stage))
         self.create_service(Trigger, base.STOP_SERVICE, self._on_stop)
@@ -77,6 +76,10 @@ class TrajectoryRelayNode(base.BridgeNode):
     def _read_robot(self) -> None:
         self._joints.update()
         self._output.read()
+        for said in map(self._read_verdict, self._verdicts.take()):
+            self._relay.on_verdict(
+                said.node, said.problems, self.now_ns(), said.warnings, said.cause
+            )
 
     def _on_chunk(self, message: msg.ActionChunk) -> None:
         if self._relay.on_chunk(own_messages.read_chunk(message), self.now_ns()):
@@ -99,11 +102,6 @@ class TrajectoryRelayNode(base.BridgeNode):
             self._shadow.publish(state)
         if (supervisor.state, supervisor.stage) != self._reported:
             self._report()
-
-    def _on_verdict(self, verdict: msg.Verdict) -> None:
-        self._relay.on_verdict(
-            verdict.node, list(verdict.problems), self.now_ns(), verdict.warnings, verdict.cause
-        )
 
     def _on_arm(
         self, stage: Stage, _: Trigger.Request, response: Trigger.Response

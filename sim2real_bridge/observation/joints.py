@@ -1,22 +1,23 @@
 """Joint states, bound to the policy's joints by name."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import SensorError
-from sim2real_bridge.contract.quantities import Array, Mask, to_ns, to_s, wrap
+from sim2real_bridge.contract.quantities import Array, to_ns, to_s, wrap
 from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.observation.arrivals import Arrivals
 from sim2real_bridge.observation.freshness import require_fresh
 from sim2real_bridge.observation.readings import neighbours
 
 MAX_REPORTED_NAMES = 500
+MAX_LAYOUTS = 32
 MAX_HISTORY = 5000
 
 
@@ -63,65 +64,78 @@ class JointBuffer:
         self.clear()
 
     def clear(self) -> None:
-        self._values = np.full((3, len(self._names)), np.nan)
-        self._stamps_ns = np.full(len(self._names), -1)
+        # Position, velocity and effort. They are replaced, not changed: the history keeps them.
+        self._values = [[math.nan] * len(self._names)] * 3
+        self._stamps_ns = [-1] * len(self._names)
         self._reported: set[str] = set()
+        self._layouts: dict[tuple[str, ...], list[tuple[int, int]] | None] = {}
         self._dropped = ""
-        self._past: deque[tuple[int, Array]] = deque(maxlen=MAX_HISTORY)
+        self._past: deque[tuple[int, list[list[float]]]] = deque(maxlen=MAX_HISTORY)
 
-    def add(self, reading: JointReading, skip: Mask | None = None, count: int = 1) -> Mask:
-        """Store the joints that are not in `skip`. Returns `skip` with them added."""
-        done = np.zeros(len(self._names), bool) if skip is None else skip.copy()
-        arrays = (reading.position, reading.velocity, reading.effort)
-        sizes, named = [len(array) for array in arrays], len(reading.names)
-        if any(size not in (0, named) for size in sizes) or len(set(reading.names)) < named:
+    def add(self, reading: JointReading, seen: set[int] | None = None, count: int = 1) -> bool:
+        """Store the joints that are not in `seen`, and add them to it. True once all are there."""
+        arrays, named = (reading.position, reading.velocity, reading.effort), len(reading.names)
+        sizes, pairs = [len(array) for array in arrays], self._layout(tuple(reading.names))
+        if pairs is None or not {0, named}.issuperset(sizes):
             self._dropped = (
                 f" A malformed message was dropped: {named} names, {len(set(reading.names))} of "
                 f"them different, with arrays of {sizes} values."
             )
-            return done
-        if len(self._reported) < MAX_REPORTED_NAMES:
-            self._reported.update(reading.names)
-        pairs = [
-            (index, column)
-            for index, name in enumerate(reading.names)
-            if (column := self._columns.get(name)) is not None and not done[column]
-        ]
-        if pairs:
-            indices, columns = np.array(pairs).T
-            values = np.full((3, len(pairs)), np.nan)
-            for row, array in zip(values, arrays, strict=True):
-                if len(array):
-                    row[:] = np.asarray(array)[indices]
-            self._store(reading.stamp_ns, columns, values)
+            return False
+        seen = set() if seen is None else seen
+        if pairs := [pair for pair in pairs if pair[1] not in seen] if seen else pairs:
+            self._store(reading.stamp_ns, pairs, arrays)
             self.arrivals.add(reading.stamp_ns, count)
-            done[columns] = True
-        return done
+            seen.update([column for _, column in pairs])
+        return len(seen) == len(self._names)
 
-    def _store(self, stamp_ns: int, columns: NDArray[np.int_], values: Array) -> None:
-        if self._differences:
-            elapsed_s = (stamp_ns - self._stamps_ns[columns]) * to_s(1)
-            travel = wrap(values[0] - self._values[0, columns], self._continuous[columns])
-            speed = np.divide(travel, elapsed_s, out=self._values[1, columns], where=elapsed_s > 0)
-            values[1] = np.where(np.isnan(values[1]), speed, values[1])
-        self._values[:, columns], self._stamps_ns[columns] = values, stamp_ns
+    def _layout(self, names: tuple[str, ...]) -> list[tuple[int, int]] | None:
+        """Each joint's place in such a message, and among ours. None if a name is there twice."""
+        if names not in self._layouts:
+            if len(self._layouts) >= MAX_LAYOUTS:
+                self._layouts.clear()
+            pairs = [
+                (i, self._columns[name]) for i, name in enumerate(names) if name in self._columns
+            ]
+            self._layouts[names] = pairs if len(set(names)) == len(names) else None
+            if len(self._reported) < MAX_REPORTED_NAMES and self._layouts[names] is not None:
+                self._reported.update(names)
+        return self._layouts[names]
+
+    def _store(self, stamp_ns: int, pairs: list[tuple[int, int]], arrays: Sequence[Any]) -> None:
+        before, self._values = self._values, [row.copy() for row in self._values]
+        for row, array in zip(self._values, arrays, strict=True):
+            for index, column in pairs:
+                row[column] = array[index] if len(array) else math.nan
+        position, velocity, _ = self._values
+        for _, column in pairs:
+            if self._differences and math.isnan(velocity[column]):
+                elapsed_s, travel = (
+                    to_s(stamp_ns - self._stamps_ns[column]),
+                    position[column] - before[0][column],
+                )
+                if self._continuous[column] and math.isfinite(travel):
+                    travel = math.remainder(travel, math.tau)
+                velocity[column] = travel / elapsed_s if elapsed_s > 0 else before[1][column]
+            self._stamps_ns[column] = stamp_ns
         if self._history_ns:
             while self._past and self._past[-1][0] >= stamp_ns:
                 self._past.pop()
-            self._past.append((stamp_ns, self._values.copy()))
+            self._past.append((stamp_ns, self._values))
             while self._past[0][0] < stamp_ns - self._history_ns:
                 self._past.popleft()
 
     def at(self, time_ns: int) -> Joints:
         """Interpolated from the history. Call `read` first, which judges the stamps."""
         (_, before), (_, after), share = neighbours(self._past, time_ns, lambda entry: entry[0])
-        change = after - before
+        start, end = np.array([before, after], dtype=float)
+        change = end - start
         change[0] = wrap(change[0], self._continuous)
-        position, velocity, effort = before + share * change
+        position, velocity, effort = start + share * change
         return Joints(time_ns, self.require(position, "position"), velocity, effort)
 
     def read(self, now_ns: int) -> Joints:
-        oldest_ns, newest_ns = int(self._stamps_ns.min()), int(self._stamps_ns.max())
+        oldest_ns, newest_ns = min(self._stamps_ns), max(self._stamps_ns)
         if not self._reported:
             raise SensorError(
                 f"Nothing has arrived on '{self.topic}'. {self.hint}Start the robot's driver, or "
@@ -129,22 +143,22 @@ class JointBuffer:
             )
         if oldest_ns < 0:
             raise SensorError(
-                f"The policy needs joint '{self._names[self._stamps_ns.argmin()]}', but "
+                f"The policy needs joint '{self._names[self._stamps_ns.index(oldest_ns)]}', but "
                 f"'{self.topic}' reports {sorted(self._reported)}. Correct the contract's joint "
                 f"names, or use the topic that carries it.{self._dropped}"
             )
         for stamp_ns in {oldest_ns, newest_ns}:
             require_fresh(self.topic, stamp_ns, now_ns, self._max_age_ns, self._max_future_ns)
-        position, velocity, effort = self._values.copy()
+        position, velocity, effort = np.array(self._values, dtype=float)
         return Joints(oldest_ns, self.require(position, "position"), velocity, effort)
 
     def require(self, values: Array, what: str, columns: Any = slice(None)) -> Array:
         """The chosen columns, which must be finite."""
-        if not (finite := np.isfinite(values[columns])).all():
-            joint = np.array(self._names)[columns][finite.argmin()]
+        if not all(map(math.isfinite, (chosen := values[columns]).tolist())):
+            joint = np.array(self._names)[columns][np.isfinite(chosen).argmin()]
             other_fix = ", or set robot.difference_velocity" if what == "velocity" else ""
             raise SensorError(
                 f"'{self.topic}' gives no finite {what} for '{joint}'. Make the driver publish "
                 f"it{other_fix}."
             )
-        return np.asarray(values[columns])
+        return np.asarray(chosen)

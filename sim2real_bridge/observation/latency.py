@@ -1,5 +1,6 @@
 """The loop's latency, stage by stage, as it is measured."""
 
+from bisect import bisect_left, insort
 from collections import deque
 from dataclasses import dataclass
 
@@ -20,22 +21,25 @@ class Stage:
     def __init__(
         self, prior_s: float, warm_up: int = 1, enough: int = 5, window: int = WINDOW
     ) -> None:
-        self.estimate = Estimate(to_ns(prior_s), to_ns(prior_s), trusted=False)
+        self.prior_s, self._ranked = prior_s, list[int]()
         self._samples_ns: deque[int] = deque(maxlen=window)
         self._warm_up, self._enough = warm_up, enough
-
-    def set_prior(self, prior_s: float) -> None:
-        if not self.estimate.trusted:
-            self.estimate = Estimate(to_ns(prior_s), to_ns(prior_s), trusted=False)
 
     def add(self, duration_ns: int) -> None:
         if self._warm_up:
             self._warm_up -= 1
             return
-        self._samples_ns.append(max(duration_ns, 0))
-        if (count := len(self._samples_ns)) >= self._enough:
-            ranked = sorted(self._samples_ns)
-            self.estimate = Estimate(ranked[count // 2], ranked[99 * count // 100], trusted=True)
+        samples_ns, ranked = self._samples_ns, self._ranked
+        if len(samples_ns) == samples_ns.maxlen:
+            del ranked[bisect_left(ranked, samples_ns[0])]
+        samples_ns.append(max(duration_ns, 0))
+        insort(ranked, samples_ns[-1])
+
+    @property
+    def estimate(self) -> Estimate:
+        if (count := len(ranked := self._ranked)) < self._enough:
+            return Estimate(to_ns(self.prior_s), to_ns(self.prior_s), trusted=False)
+        return Estimate(ranked[count // 2], ranked[99 * count // 100], trusted=True)
 
 
 class LatencyBudget:

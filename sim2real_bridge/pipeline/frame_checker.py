@@ -6,7 +6,7 @@ from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import SensorError
 from sim2real_bridge.frames.axes import axes_problem, position_problem
 from sim2real_bridge.frames.camera import CameraInfo, disagreement, intrinsics_problem
-from sim2real_bridge.frames.transform import TransformTree
+from sim2real_bridge.frames.transform import Transform, TransformTree
 from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.observation.sensors import SourceBuffer
 
@@ -22,6 +22,7 @@ class FrameChecker:
         self.camera_infos: dict[str, CameraInfo] = {}
         self._deployment = deployment
         self._tree = tree
+        self._judged: dict[str, tuple[Transform, str | None]] = {}
 
     def look_at(self, buffers: Mapping[str, SourceBuffer]) -> None:
         self.readings |= {name: b.readings[-1] for name, b in buffers.items() if b.readings}
@@ -50,9 +51,13 @@ class FrameChecker:
             pose = self._tree.lookup(source.mount.parent, frame, now_ns)
         except SensorError as error:
             return str(error)
-        return axes_problem(frame, pose.rotation, source.axes, source.mount) or position_problem(
-            frame, pose.translation_m, source.mount
-        )
+        if self._judged.get(name, (None,))[0] is not pose:  # a fixed mount is judged once
+            problem = axes_problem(frame, pose.rotation, source.axes, source.mount)
+            self._judged[name] = (
+                pose,
+                problem or position_problem(frame, pose.translation_m, source.mount),
+            )
+        return self._judged[name][1]
 
     def _optics(self, name: str, image: Reading) -> str | None:
         trained, info = self.sources[name].intrinsics, self.camera_infos.get(name)

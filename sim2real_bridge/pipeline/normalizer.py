@@ -91,7 +91,7 @@ class Normalizer:
         self._deployment, self._tilt = deployment, Tilt(deployment)
         self._excursions.max_ns = to_ns(guards.max_excursion_s)
         self.requests.wanted_gap_ns = to_ns(parameters.runner.request_period_s)
-        self.latency.actuator.set_prior(parameters.latency.actuator_s)
+        self.latency.actuator.prior_s = parameters.latency.actuator_s
         self.foresight.tune(deployment)
 
     @property

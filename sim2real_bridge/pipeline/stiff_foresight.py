@@ -15,6 +15,8 @@ from sim2real_bridge.observation.latency import LatencyBudget
 from sim2real_bridge.observation.moment import Moment
 from sim2real_bridge.pipeline.foresight import Foresight
 
+BATCH_NS = to_ns(0.2)  # well within the past that the commands in flight cover
+
 
 class StiffForesight(Foresight):
     def __init__(self, deployment: Deployment, latency: LatencyBudget) -> None:
@@ -29,10 +31,10 @@ class StiffForesight(Foresight):
         if self._enabled or self.emulates:
             self.description = "the emulated servo" if self.emulates else "the commands in flight"
         self.command: Spline | None = None
-        self._lag_fit = LagFit()
+        self._lag_fit, self._unfitted = LagFit(), list[Joints]()
 
     def reset(self) -> None:
-        self.command, self._lag_fit = None, LagFit()
+        self.command, self._lag_fit, self._unfitted = None, LagFit(), []
 
     def accepts(self, command: Spline) -> bool:
         return (
@@ -44,16 +46,16 @@ class StiffForesight(Foresight):
         self.command = command
 
     def sent(self, now_ns: int) -> Array | None:
-        return self.command.sample(now_ns + self._commit_ns)[0] if self.command else None
+        return self.command.at(now_ns + self._commit_ns) if self.command else None
 
     def planned(self, time_ns: int, sent: Array) -> Array:
         assert self.command is not None
-        return self.command.sample(time_ns)[0]
+        return self.command.at(time_ns)
 
     def must_wait(self, now_ns: int, tick: int) -> bool:
         if not (self._emulator and self.command and tick):
             return False
-        return not self._emulator.is_due(now_ns, self.command.sample(now_ns)[0])
+        return not self._emulator.is_due(now_ns, self.command.at(now_ns))
 
     def on_action(self, action: ActionChunk, now_ns: int) -> ActionChunk | None:
         if self._emulator is None or self.command is None:
@@ -65,10 +67,22 @@ class StiffForesight(Foresight):
         return replace(action, stamp_ns=now_ns, positions=path, raw=np.zeros(0))
 
     def watch(self, joints: Joints) -> None:
-        if self.command and self._measures:
-            earlier = self.command.positions_before(joints.stamp_ns, LagFit.DELAYS_NS)
-            errors = wrap(joints.position[: self._count] - earlier, self._deployment.continuous)
-            if (lag_ns := self._lag_fit.step(joints.stamp_ns, errors)) is not None:
+        if not (self.command and self._measures):
+            return
+        self._unfitted.append(joints)
+        if (
+            joints.stamp_ns - self._unfitted[0].stamp_ns + self._deployment.contract.period_ns
+            < BATCH_NS
+        ):
+            return
+        batch, self._unfitted = self._unfitted, []
+        stamps_ns = np.array([reading.stamp_ns for reading in batch])
+        earlier = self.command.at_each(stamps_ns[:, None] - LagFit.DELAYS_NS)
+        measured = np.array([reading.position[None, : self._count] for reading in batch])
+        for reading, errors in zip(
+            batch, wrap(measured - earlier, self._deployment.continuous), strict=True
+        ):
+            if (lag_ns := self._lag_fit.step(reading.stamp_ns, errors)) is not None:
                 self._latency.actuator.add(lag_ns)
 
     def expect(self, measured: Moment, tick: int) -> tuple[Moment, int]:
@@ -78,7 +92,7 @@ class StiffForesight(Foresight):
         lead_ns = (
             max(self._latency.actuator.estimate.p50_ns - self._uncompensated_ns, 0) * self._enabled
         )
-        commanded = command.sample(joints.stamp_ns - lead_ns)[0]
+        commanded = command.at(joints.stamp_ns - lead_ns)
         offset = wrap(joints.position[:count] - commanded, continuous)
         due_ns = now_ns + self._commit_ns
         position, velocity = command.sample(due_ns)

@@ -16,7 +16,6 @@ from sim2real_bridge.contract.safety_parameters import MAX_SERVO_LAG_S
 from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.motion.gripper_goals import GripperGoals
-from sim2real_bridge.motion.limiter import State
 from sim2real_bridge.motion.planner import Planner
 from sim2real_bridge.motion.spline import Spline
 from sim2real_bridge.motion.start_move import StartMove
@@ -91,7 +90,7 @@ class StiffRelay(Relay):
         proposal = self._plan(run, now_ns, for_chunk)
         if proposal and not self.supervisor.commands:
             self.sent(proposal)
-            self.shadowed = proposal.command.sample(now_ns)[0]
+            self.shadowed = proposal.command.at(now_ns)
             return None
         return proposal
 
@@ -111,7 +110,7 @@ class StiffRelay(Relay):
             run.paced.clear()
             self.counts.missed_steps += 1
         run.sampled_ns[sink.name] = now_ns
-        position = run.stream.command.sample(now_ns)[0]
+        position = run.stream.command.at(now_ns)
         if leash := self._leashes.get(sink.name):
             return leash.pose(position)
         if gripper := self._gripper_goals.get(sink.name):
@@ -145,12 +144,12 @@ class StiffRelay(Relay):
         self._run.chunk = chunk
 
     def commanded(self, time_ns: int) -> Array | None:
-        return self._run.stream.command.sample(time_ns)[0] if self._run else None
+        return self._run.stream.command.at(time_ns) if self._run else None
 
     def _motion_objections(self, joints: Joints, now_ns: int) -> Iterator[Objection]:
         assert self._run is not None
         command = self._run.stream.command
-        commanded = command.sample(joints.stamp_ns)[0]
+        commanded = command.at(joints.stamp_ns)
         yield from self.robot.controller_objections(command, now_ns)
         yield from self.robot.following(command, joints)
         for leash in self._leashes.values():
@@ -205,7 +204,7 @@ class StiffRelay(Relay):
             offset = wrap(self._measured.position - settled[-1], self._deployment.continuous)
             plan = leash.pulled(plan, settled[-1] + offset)
         last_paced = run.paced.get(frontier_ns - self.step_ns)
-        step = self._planner.step(State.after(settled, step_s), plan, last_paced)
+        step = self._planner.step(settled, plan, last_paced)
         longer = run.stream.continued(command, frontier_ns, step.points)
         rule = None
         if self._space.guards:

@@ -85,15 +85,25 @@ class _TermMonitor:
         self._labels = term.labels(deployment.joints)
         topics = [deployment.topic(source) for source in term.source_names]
         self._name = f"Input '{name}', {term.term}" + "".join(f" from '{t}'" for t in topics)
+        self._judged: tuple[object, list[Finding]] = (None, [])
         self._origin, self._slips = origin_of(term, deployment), slips_of(term, deployment)
 
-    def findings(self, value: TermValue) -> Iterator[Finding]:
+    def findings(self, value: TermValue) -> list[Finding]:
+        if value.physical is not self._judged[0]:  # a picture is often used for several ticks
+            self._judged = value.physical, list(self._judge(value))
+        return self._judged[1]
+
+    def _judge(self, value: TermValue) -> Iterator[Finding]:
         term, physical, shaped = self._term, value.physical, value.shaped
         if isinstance(term, camera_terms.PictureTerm):
             steps = np.maximum(np.array(shaped.shape[:2]) // SAMPLES_PER_SIDE, 1)
             physical = physical[:: steps[0], :: steps[1]].reshape(-1, len(self._labels))
         if isinstance(term, camera_terms.Image):
-            yield from self._exposure(physical.mean(axis=0) / (255 if term.dtype == "uint8" else 1))
+            yield from self._exposure(
+                np.ones(len(physical), np.float32)
+                @ physical
+                / (len(physical) * (255 if term.dtype == "uint8" else 1))
+            )
             return
         if term.stands_alone:
             if not len(physical := physical[np.isfinite(physical).all(axis=1)]):

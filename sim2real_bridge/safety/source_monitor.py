@@ -29,6 +29,8 @@ SAMPLE_POINTS = 500
 
 def joint_findings(deployment: Deployment, position: Array) -> Iterator[Finding]:
     limits = deployment.limits
+    if not np.count_nonzero((position < limits.min_position) | (position > limits.max_position)):
+        return
     bounded = np.isfinite(limits.max_position - limits.min_position)
     low, high = np.where(bounded, [limits.min_position, limits.max_position], [[-1e9], [1e9]])
     centre, reach = (
@@ -176,7 +178,10 @@ def _sample(columns: Array) -> Array:
 
 def _same_content(first: Reading, second: Reading) -> bool:
     if hasattr(first.payload, "content"):
-        return bool(np.array_equal(first.payload.content, second.payload.content))
+        one, other = first.payload.content, second.payload.content
+        # Two frames nearly always differ in any stretch, so most of them need not be compared.
+        middle = slice(len(one) // 2, len(one) // 2 + 1 + len(one) // 500)
+        return np.array_equal(one[middle], other[middle]) and np.array_equal(one, other)
     if first.payload is not None or first.parts.keys() != second.parts.keys():
         return False
     return all(np.array_equal(part, second.parts[name]) for name, part in first.parts.items())
