@@ -33,7 +33,9 @@ class ObservationNormalizerNode(base.BridgeNode):
             msg.LatencyBudget, base.LATENCY_TOPIC, base.latched(1)
         )
         if deployment.emulates_servo:
-            self._chunks = self.create_publisher(msg.ActionChunk, base.CHUNK_TOPIC, 1)
+            self._chunks = self.create_publisher(
+                msg.ActionChunk, base.CHUNK_TOPIC, base.best_effort(1)
+            )
         self._actions = self.create_subscription(
             msg.ActionChunk, base.POLICY_ACTION_TOPIC, self._on_action, base.best_effort(4)
         )

@@ -29,7 +29,7 @@ class PolicyRunnerNode(base.BridgeNode):
         self._wake: SimpleQueue[None] = SimpleQueue()
         self._normalizer: ObservationNormalizerNode | None = None
         self._actions = self.create_publisher(msg.ActionChunk, base.POLICY_ACTION_TOPIC, 1)
-        self._chunks = self.create_publisher(msg.ActionChunk, base.CHUNK_TOPIC, 1)
+        self._chunks = self.create_publisher(msg.ActionChunk, base.CHUNK_TOPIC, base.best_effort(1))
         self._reporter = Reporter(self, "policy_runner", self._runner.problems)
         self.create_timer(VERDICT_PERIOD_S, self._reporter.repeat)
         threading.Thread(target=self._work, name="inference", daemon=True).start()

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.serialization import serialize_message
 
 from sim2real_bridge.msg import Verdict
-from sim2real_bridge.nodes.base import VERDICT_TOPIC, BridgeNode
+from sim2real_bridge.nodes.base import VERDICT_TOPIC, BridgeNode, best_effort
 
 VERDICT_PERIOD_S = 0.1
 DIAGNOSTICS_PERIOD_S = 1.0
@@ -56,10 +55,10 @@ class ProblemLog:
 
 
 @lru_cache(maxsize=8)
-def _encoded(node: str, cause: str, problems: tuple[str, ...], warnings: tuple[str, ...]) -> bytes:
-    return bytes(
-        serialize_message(Verdict(node=node, cause=cause, problems=problems, warnings=warnings))
-    )
+def _verdict(
+    node: str, cause: str, problems: tuple[str, ...], warnings: tuple[str, ...]
+) -> Verdict:
+    return Verdict(node=node, cause=cause, problems=problems, warnings=warnings)
 
 
 class Reporter:
@@ -68,7 +67,7 @@ class Reporter:
     def __init__(self, node: BridgeNode, role: str, problems: list[str]) -> None:
         self._role, self._problems, self._cause = role, problems, ""
         self._warnings: Sequence[str] = ()
-        self._publisher = node.create_publisher(Verdict, VERDICT_TOPIC, 10)
+        self._publisher = node.create_publisher(Verdict, VERDICT_TOPIC, best_effort(10))
         self._diagnostics = Diagnostics(node)
 
     def update(self, problems: list[str], warnings: Sequence[str] = (), cause: str = "") -> None:
@@ -80,7 +79,7 @@ class Reporter:
 
     def repeat(self) -> None:
         problems, warnings = self._problems, self._warnings
-        self._publisher.publish(_encoded(self._role, self._cause, tuple(problems), tuple(warnings)))
+        self._publisher.publish(_verdict(self._role, self._cause, tuple(problems), tuple(warnings)))
         level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
         text = " ".join([*problems, *warnings]) or "OK"
         self._diagnostics.update(DiagnosticStatus.ERROR if problems else level, text, {})

@@ -35,7 +35,9 @@ class TrajectoryRelayNode(base.BridgeNode):
     def __init__(self) -> None:
         super().__init__("trajectory_relay")
         deployment = self.deployment
-        self._in_flight = self.create_publisher(msg.CommandsInFlight, base.COMMANDS_TOPIC, 1)
+        self._in_flight = self.create_publisher(
+            msg.CommandsInFlight, base.COMMANDS_TOPIC, base.best_effort(1)
+        )
         self._output: SetpointOutput | StiffOutputs = (
             SetpointOutput(self) if deployment.is_compliant else StiffOutputs(self, self._in_flight)
         )
@@ -56,7 +58,7 @@ class TrajectoryRelayNode(base.BridgeNode):
         )
         # Verdicts are repeated. A reliable stream would hold them all back behind one lost packet.
         self._verdicts = self.inbox(msg.Verdict, base.VERDICT_TOPIC, base.best_effort(30))
-        self._read_verdict = lru_cache(maxsize=16)(self._verdicts.decode)
+        self._read_verdict = lru_cache(maxsize=16)(self._verdicts.decode)  # most are repeats
         for stage, (service, _) in STAGES.items():
             self.create_service(Trigger, service, partial(self._on_arm, stage))
         self.create_service(Trigger, base.STOP_SERVICE, self._on_stop)

@@ -46,7 +46,7 @@ class _Reader:
         return self.numbers("d", count, 8) if count else ()
 
     def skip(self, widths: tuple[int, ...]) -> None:
-        length, encoded, offset = f"{self._order}I", self.encoded, self.offset
+        length, encoded, offset = f"{self._order}I", self.encoded, self.offset + -self.offset % 4
         for width in widths:
             if not width:
                 offset += 8
