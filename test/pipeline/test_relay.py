@@ -15,7 +15,7 @@ def rig(tmp_path):
 def moving(rig):
     assert rig.arm()
     rig.run(0.2, target=[0.9, -0.9])
-    assert rig.curve.at(rig.now_ns, 1)[0] > 1.0
+    assert rig.command(1)[0] > 1.0
     return rig
 
 
@@ -209,7 +209,7 @@ def test_a_controller_that_does_something_else_stops_the_stream(moving):
 
 def test_an_empty_timeline_brakes_at_once_and_latches_after_the_timeout(moving):
     moving.run(0.7)
-    assert not moving.curve.at(moving.now_ns, 1).any()
+    assert not moving.command(1).any()
     assert (moving.state, moving.relay.counts.underruns) == ("running", 1)
     assert "stops to infer" in " ".join(moving.relay.warnings(moving.now_ns))
     moving.run(0.5)
