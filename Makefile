@@ -1,4 +1,4 @@
-.PHONY: demo test lint bench docs lock
+.PHONY: demo test test-torch lint bench docs lock
 
 # Each run gets a ROS domain of its own, so that it cannot meet a robot or another run.
 demo:
@@ -6,6 +6,10 @@ demo:
 
 test:
 	tools/ros python -m pytest $(ARGS)
+
+# These need torch and LeRobot, which are several gigabytes.
+test-torch:
+	tools/with-torch python -m pytest test/with_torch $(ARGS)
 
 lint:
 	tools/ros ruff check . resource/node resource/sim2real
@@ -23,3 +27,5 @@ docs:
 lock:
 	uv pip compile -q --python-version 3.12 --no-header --no-annotate --extra dev --extra bench \
 		pyproject.toml tools/runtime/requirements.in -o tools/runtime/requirements.txt
+	echo 'lerobot[diffusion]>=0.7.1,<0.8' | uv pip compile -q --python-version 3.12 --no-header \
+		--no-annotate - -o tools/runtime/torch.lock

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from sim2real_bridge.checks.result import Check, verdict
 from sim2real_bridge.contract import terms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError, PolicyError
-from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.contract.quantities import Array, to_s
 from sim2real_bridge.contract.sources import CAMERA_TYPES
 from sim2real_bridge.frames.tree import RecordedTree
-from sim2real_bridge.pipeline.normalizer import Normalizer, Observation
-from sim2real_bridge.pipeline.runner import Runner
-from sim2real_bridge.policy.actions import ActionMap
+from sim2real_bridge.motion.timeline import GRACE_NS
+from sim2real_bridge.pipeline.normalizer import Normalizer
+from sim2real_bridge.policy.actions import ActionMap, action_map
+from sim2real_bridge.policy.interface import Backend, Policy, blank_inputs
+from sim2real_bridge.policy.loading import is_light, load_policy
 from sim2real_bridge.safety import causes
 from sim2real_bridge.safety.input_monitor import origin_of
 
@@ -26,10 +28,28 @@ TIMED_CALLS, TIMING_BUDGET_S = 20, 1.0
 
 
 def require_sound(deployment: Deployment) -> None:
-    """Raises FileError for the first offline check that fails."""
+    """Raises FileError for the first offline check that fails.
+
+    A model that is slow to load is left out, for `sound_policy` in the process that runs it.
+    """
+    if is_light(deployment) or deployment.contract.is_remote:
+        sound_policy(deployment).close()
+    else:
+        Normalizer(deployment, RecordedTree())
+        _require_meaning(deployment, None)
+
+
+def sound_policy(deployment: Deployment) -> Backend:
+    """The policy, loaded once and checked. No server is waited for: its first call does that."""
     Normalizer(deployment, RecordedTree())
-    Runner(deployment)
-    for check in _meaning(deployment):
+    policy = load_policy(deployment)
+    _require_meaning(deployment, None if deployment.contract.is_remote else policy)
+    policy.reset()
+    return policy
+
+
+def _require_meaning(deployment: Deployment, policy: Policy | None) -> None:
+    for check in _meaning(deployment, policy):
         if check.status == "fail":
             raise FileError(deployment.contract_file, check.name, check.detail)
 
@@ -42,18 +62,24 @@ def offline_checks(deployment: Deployment, latency_s: float | None = None) -> It
     yield Check("contract", "ok", f"{counts}, {contract.rate_hz:g} Hz")
     described = "match the URDF" if deployment.urdf else "are not checked without robot.urdf"
     yield Check("robot", "ok", f"joints {described}; speeds up to {limits.velocity.max():g}")
-    runner = Runner(deployment)
-    yield Check("model", "ok", f"{contract.model} takes and returns what the contract describes")
-    yield from _meaning(deployment)
-    yield _horizon(deployment, _inference_s(deployment, runner), latency_s)
+    with closing(load_policy(deployment)) as policy:
+        try:
+            inference_s = _inference_s(deployment, policy)
+        except PolicyError as error:
+            yield Check("model", "fail", str(error))
+            yield from _meaning(deployment, None)
+            return
+        yield Check("model", "ok", f"{policy.name} takes and returns what the contract describes")
+        yield from _meaning(deployment, policy)
+    yield _horizon(deployment, inference_s, latency_s)
 
 
-def _meaning(deployment: Deployment) -> Iterator[Check]:
+def _meaning(deployment: Deployment, policy: Policy | None) -> Iterator[Check]:
     yield verdict(
         "units", next(_unit_problems(deployment), None), "the contract fits the joint limits"
     )
     yield from _statistics(deployment)
-    yield check_reference(deployment)
+    yield check_reference(deployment, policy)
 
 
 def _unit_problems(deployment: Deployment) -> Iterator[str]:
@@ -119,16 +145,17 @@ def _statistics(deployment: Deployment) -> Iterator[Check]:
             yield Check(check, "ok", "live values will be compared with them")
 
 
-def _inference_s(deployment: Deployment, runner: Runner) -> float:
-    contract, rest = deployment.contract, np.zeros(len(deployment.joints))
-    inputs = {
-        n: np.zeros(s.tensor_shape(contract.joints), s.dtype) for n, s in contract.inputs.items()
-    }
+def _inference_s(deployment: Deployment, policy: Policy) -> float:
+    """Raises PolicyError."""
+    inputs, rest = blank_inputs(deployment.contract), np.zeros(len(deployment.joints))
+    actions = action_map(deployment)
+    policy.infer(inputs)  # a server warms up
     durations_s: list[float] = []
     while len(durations_s) < TIMED_CALLS and sum(durations_s) < TIMING_BUDGET_S:
         start_s = time.perf_counter()
+        raw = policy.infer(inputs)
         with suppress(PolicyError):  # zeros need not be a valid input
-            runner.infer(Observation(0, 0, 0, inputs, rest, rest))
+            actions.targets(raw.mean(axis=0) if raw.ndim == 3 else raw, rest, rest)
         durations_s.append(time.perf_counter() - start_s)
     return float(np.median(durations_s)) + deployment.parameters.runner.added_delay_s
 
@@ -155,7 +182,13 @@ def _horizon(deployment: Deployment, inference_s: float, latency_s: float | None
     delay_s = inference_s + max(
         (parameters.motion.commit_s + 1 / (s.rate_hz or 30) for s in cameras), default=0
     )
-    horizon_s, needed_s = contract.action.horizon * period_s, delay_s + max(inference_s, period_s)
+    delay_s += parameters.latency.actuator_s
+    # The last row is due one period before the chunk's nominal end, and is continued for a while.
+    rows = contract.action.horizon + action_map(deployment).extra_rows
+    horizon_s, needed_s = (
+        (rows - 1) * period_s + to_s(GRACE_NS),
+        delay_s + max(inference_s, period_s),
+    )
     facts = (
         f"{taken}, so {1000 * needed_s:.0f} ms of a {1000 * horizon_s:.0f} ms horizon are needed"
     )

@@ -1,6 +1,7 @@
 """Reads a contract's reference vectors as the readings that a robot would have sent."""
 
 import zipfile
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,13 @@ class Recording:
             raise self._error(
                 "joint_position", f"has {self.ticks} rows. Record 1 to {MAX_TICKS:,}."
             )
+
+    @cached_property
+    def actions(self) -> NDArray[Any]:
+        """(ticks, horizon, columns)"""
+        contract = self._deployment.contract
+        shape = (contract.action.horizon, len(contract.action_labels))
+        return self.rows("action", self._spec.action, shape[0] * shape[1]).reshape(-1, *shape)
 
     def rows(self, key: str, columns: str, size: int | None = None) -> NDArray[Any]:
         """One row for each tick, flattened if `size` is given."""

@@ -13,12 +13,13 @@ from sim2real_bridge.contract.errors import PolicyError, SensorError
 from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.normalization import STATISTICS_NEEDED, Normalization
 from sim2real_bridge.contract.parameters import Parameters, Robot
-from sim2real_bridge.contract.quantities import Array, to_ns
+from sim2real_bridge.contract.quantities import Array, Tensors, to_ns
 from sim2real_bridge.contract.reference import Reference
 from sim2real_bridge.frames.transform import TransformTree
 from sim2real_bridge.frames.tree import RecordedTree
 from sim2real_bridge.pipeline.normalizer import Normalizer
 from sim2real_bridge.pipeline.runner import Runner
+from sim2real_bridge.policy.interface import Policy
 from sim2real_bridge.safety.causes import hint
 
 NAME = "reference vectors"
@@ -34,7 +35,22 @@ class Replay:
     targets: Array
 
 
-def check_reference(deployment: Deployment) -> Check:
+class _Playback:
+    """The recorded actions, in place of the model."""
+
+    def __init__(self, actions: Array) -> None:
+        self._actions, self._tick = actions, -1
+
+    def infer(self, inputs: Tensors) -> Array:
+        self._tick += 1
+        return np.asarray(self._actions[self._tick])
+
+    def reset(self) -> None:
+        self._tick = -1
+
+
+def check_reference(deployment: Deployment, policy: Policy | None) -> Check:
+    """Without a `policy`, everything but the model is checked."""
     spec = deployment.contract.reference
     if spec is None:
         return Check(
@@ -44,24 +60,30 @@ def check_reference(deployment: Deployment) -> Check:
             "seen. Record a few ticks in the training simulator, and add `reference`.",
         )
     recording = Recording(deployment, spec)
+    scope = ""
+    if policy is None or spec.sampled:
+        policy, scope = _Playback(recording.actions), ", with their actions in place of the model's"
     try:
-        mismatch = _compare(deployment, spec, recording)
+        mismatch = _compare(deployment, spec, recording, policy)
     except (SensorError, PolicyError) as error:
         mismatch = Mismatch(f"The replay failed. {error}", fix="")
     if mismatch is None:
-        return Check(NAME, "ok", f"{recording.ticks} ticks match to {spec.tolerance:g}")
-    mismatch = _blame_normalization(deployment, spec, recording, mismatch)
+        return Check(NAME, "ok", f"{recording.ticks} ticks match to {spec.tolerance:g}{scope}")
+    if not scope:
+        mismatch = _blame_normalization(deployment, spec, recording, policy, mismatch)
     return Check(NAME, "fail", f"{mismatch.evidence}{hint(mismatch.cause)} {mismatch.fix}".strip())
 
 
-def _compare(deployment: Deployment, spec: Reference, recording: Recording) -> Mismatch | None:
+def _compare(
+    deployment: Deployment, spec: Reference, recording: Recording, policy: Policy
+) -> Mismatch | None:
     contract, tolerance = deployment.contract, spec.tolerance
     if spec.time and recording.ticks > 1:
         period_s = float(np.median(np.diff(recording.rows("time", spec.time, 1)[:, 0])))
         if not abs(period_s * contract.rate_hz - 1) < RATE_TOLERANCE:
             evidence = f"The recorded ticks are {period_s:.4g} s apart."
             return Mismatch(evidence, f"rate_hz, which is {contract.rate_hz:g}")
-    replay = _replay(deployment, spec, recording)
+    replay = _replay(deployment, spec, recording, policy)
     for name, columns in spec.inputs.items():
         ours, input_spec = replay.inputs[name], contract.inputs[name]
         recorded = recording.rows(f"inputs.{name}", columns, ours.shape[1])
@@ -70,7 +92,7 @@ def _compare(deployment: Deployment, spec: Reference, recording: Recording) -> M
         if found := find_mismatch(f"Input '{name}'", ours, recorded, labels, tolerance, restore):
             return found
     labels = [f"'{joint}'" for joint in contract.action_labels] * contract.action.horizon
-    recorded = recording.rows("action", spec.action, len(labels))
+    recorded = recording.actions.reshape(recording.ticks, -1)
     found = find_mismatch("The action", replay.actions, recorded, labels, tolerance)
     if found or not spec.target:
         return found
@@ -96,13 +118,11 @@ def _action_map_cause(replay: Replay, recorded: Array, tolerance: float) -> str 
 
 
 def _blame_normalization(
-    deployment: Deployment, spec: Reference, recording: Recording, found: Mismatch
+    deployment: Deployment, spec: Reference, recording: Recording, policy: Policy, found: Mismatch
 ) -> Mismatch:
     """If another kind of normalization reproduces the recorded actions, that is the cause."""
     contract = deployment.contract
-    recorded = recording.rows(
-        "action", spec.action, contract.action.horizon * len(contract.action_labels)
-    )
+    recorded = recording.actions.reshape(recording.ticks, -1)
     for name, old in contract.inputs.items():
         methods = [
             m
@@ -119,7 +139,7 @@ def _blame_normalization(
             other = replace(deployment, contract=contract.model_copy(update={"inputs": inputs}))
             with suppress(SensorError, PolicyError):
                 if (
-                    np.abs(_replay(other, spec, recording).actions - recorded).max()
+                    np.abs(_replay(other, spec, recording, policy).actions - recorded).max()
                     <= 10 * spec.tolerance
                 ):
                     twice = "normalization applied twice, or where training had none"
@@ -142,7 +162,9 @@ def _labels(spec: Input, joints: list[str], size: int) -> list[str]:
     ]
 
 
-def _replay(deployment: Deployment, spec: Reference, recording: Recording) -> Replay:
+def _replay(
+    deployment: Deployment, spec: Reference, recording: Recording, policy: Policy
+) -> Replay:
     """The contract alone is on trial, so none of the robot's settings or limits take part."""
     endless = np.full(len(deployment.joints), np.inf)
     bare = replace(
@@ -156,14 +178,12 @@ def _replay(deployment: Deployment, spec: Reference, recording: Recording) -> Re
         from sim2real_bridge.dynamics.kinematics import Kinematics  # MuJoCo is slow to import
 
         tree = kinematics = Kinematics(deployment.urdf, deployment.contract.observed_joints)
-    normalizer, runner = Normalizer(bare, tree, watched=False), Runner(bare)
+    normalizer, runner = Normalizer(bare, tree, watched=False), Runner(bare, policy)
     normalizer.begin(epoch=1)
     stamps_ns = [
         to_ns(1.0) + tick * deployment.contract.period_ns for tick in range(recording.ticks)
     ]
     readings = {name: recording.readings(name, stamps_ns) for name in spec.sources}
-    size = deployment.contract.action.horizon * len(deployment.contract.action_labels)
-    recorded_actions = recording.rows("action", spec.action, size)
     observations, actions, targets = [], [], []
     for tick, joints in enumerate(recording.joint_readings(stamps_ns)):
         normalizer.sensors.joints.add(joints)
@@ -179,9 +199,7 @@ def _replay(deployment: Deployment, spec: Reference, recording: Recording) -> Re
         actions.append(raw.ravel())
         targets.append(chunk.positions[-len(raw) :].ravel())
         # The recorded action is fed back, so that one mistake does not spread to every term.
-        normalizer.on_action(
-            replace(chunk, raw=recorded_actions[tick, : len(chunk.raw)]), joints.stamp_ns
-        )
+        normalizer.on_action(replace(chunk, raw=recording.actions[tick, 0]), joints.stamp_ns)
     inputs = {
         name: np.array([o[name].ravel() for o in observations], float) for name in spec.inputs
     }

@@ -51,7 +51,12 @@ class Tool(Section):
 class Action(Section):
     """target = anchor + scale * restore(clip(output)), in `joint_units`, for each row and joint."""
 
-    output: str = Field(description="The name of the model's output.")
+    output: Annotated[
+        str | Annotated[list[str], Field(min_length=1)], expecting("a name, or a list of names")
+    ] = Field(
+        description="The name of the model's output. Several are joined side by side, in this "
+        "order. A model that returns one bare array ignores it."
+    )
     quantity: Annotated[
         Literal["position", "velocity", "pose"], BeforeValidator(refuse_raw_drive)
     ] = Field(
@@ -65,9 +70,9 @@ class Action(Section):
         expecting(f"one of {', '.join(get_args(ActionMode))}, or 'joint: mode' pairs"),
         BeforeValidator(refuse_raw_drive),
     ] = Field(
-        description="The anchor, for all or by the name of a joint or a tool's link: absolute (zero), "
-        "offset_from_default, relative_to_observed (the same for every row) or incremental "
-        "(the previous target, row after row)."
+        description="The anchor, for all or by the name of a joint or a tool's link: absolute "
+        "(zero), offset_from_default, relative_to_observed (the same for every row) or "
+        "incremental (the previous target, row after row)."
     )
     horizon: Count = Field(
         1, ge=1, le=MAX_CHUNK_ROWS, description="Rows in each output; 1 for a single-step policy."
@@ -97,6 +102,10 @@ class Action(Section):
             if tool.rotation and tool.rpy:
                 raise SettingError(f"tools[{index}].rpy", "the row has a rotation. Remove one.")
         return self
+
+    @property
+    def outputs(self) -> list[str]:
+        return [self.output] if isinstance(self.output, str) else self.output
 
     def mode_of(self, name: str) -> ActionMode:
         return self.mode if isinstance(self.mode, str) else self.mode[name]

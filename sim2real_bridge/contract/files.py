@@ -1,7 +1,9 @@
 """Finding and reading the files that users name."""
 
 import os
+import runpy
 from pathlib import Path
+from typing import Any
 
 from sim2real_bridge.contract.errors import FileError
 
@@ -27,6 +29,18 @@ def share_folder() -> Path:
     folders = [package / "share", package.parent]
     folders += [prefix / "share" / package.name for prefix in package.parents]
     return next(folder for folder in folders if (folder / "examples/reach").is_dir())
+
+
+def load_python(location: str, contract_file: Path, key: str) -> Any:
+    """What `location`, file.py:name, stands for. The file is executed."""
+    path, _, name = location.rpartition(":")
+    if not path.endswith(".py"):
+        raise FileError(contract_file, key, f"found '{location}'. Write file.py:name.")
+    try:
+        return runpy.run_path(str(resolve(path, contract_file.parent)))[name]
+    except Exception as error:  # noqa: BLE001 (the user's code)
+        problem = f"{location} cannot be loaded ({error!r}). Correct the name or the file."
+        raise FileError(contract_file, key, problem) from None
 
 
 def read_bytes(file: Path, max_bytes: int) -> bytes:

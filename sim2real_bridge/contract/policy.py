@@ -21,7 +21,7 @@ from sim2real_bridge.contract.normalization import (
 from sim2real_bridge.contract.parameters import ALL_JOINTS
 from sim2real_bridge.contract.quantities import Array, Mask, to_ns
 from sim2real_bridge.contract.reference import Reference
-from sim2real_bridge.contract.schema import Count, PerJoint, Section, SettingError, expecting
+from sim2real_bridge.contract.schema import Count, Flag, PerJoint, Section, SettingError, expecting
 from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES, Source
 from sim2real_bridge.contract.terms import (
     ActionTerm,
@@ -38,6 +38,8 @@ from sim2real_bridge.contract.yaml_file import read_mapping
 
 FORMAT_VERSION = 1
 MAX_JOINTS = 200
+MAX_MEMBERS = 32
+SERVERS = ("openpi", "groot")
 
 
 class Servo(Section):
@@ -56,12 +58,16 @@ class Contract(Section):
     """The same in simulation and on hardware."""
 
     format: Count = Field(description=f"The version of this file format: {FORMAT_VERSION}.")
+    backend: Literal["onnx", "torchscript", "python", "lerobot", "leapp", "openpi", "groot"] = (
+        Field("onnx", description="What runs the model. openpi and groot are servers.")
+    )
     model: Annotated[
-        str | Annotated[list[str], Field(min_length=2, max_length=32)],
-        expecting("a file, or a list of 2 to 32 files"),
+        str | Annotated[list[str], Field(min_length=2, max_length=MAX_MEMBERS)] | None,
+        expecting(f"a file, or a list of 2 to {MAX_MEMBERS} files"),
     ] = Field(
-        description="The ONNX file, as a path from this file's folder. Several make an ensemble, "
-        "whose mean is executed."
+        None,
+        description="Its file, its checkpoint's folder or file.py:name, as a path from this file's "
+        "folder. Several make an ensemble, whose mean is executed. A server has none.",
     )
     rate_hz: float = Field(
         ge=0.5, le=1000, description="The rate in training [Hz]. Chunk rows are one period apart."
@@ -89,7 +95,11 @@ class Contract(Section):
     )
     inputs: dict[str, Input] = Field(min_length=1, description="The model's inputs, by name.")
     state: dict[str, str] = Field(
-        {}, description="For a recurrent model: each state input, and the output that feeds it."
+        {},
+        description="For a recurrent ONNX model: each state input, and the output that feeds it.",
+    )
+    stateful: Flag = Field(
+        False, description="True for any other model that remembers its earlier calls."
     )
     action: Action = Field(description="What the model's output means.")
     servo: Servo | None = Field(
@@ -139,6 +149,18 @@ class Contract(Section):
         return [n for n, s in sensors.items() if self.align == "cameras" and s.type in CAMERA_TYPES]
 
     @property
+    def models(self) -> list[str]:
+        return [self.model] if isinstance(self.model, str) else self.model or []
+
+    @property
+    def is_remote(self) -> bool:
+        return self.backend in SERVERS
+
+    @property
+    def is_recurrent(self) -> bool:
+        return bool(self.state) or self.stateful
+
+    @property
     def has_memory(self) -> bool:
         """Whether each call depends on the one before, so that none may be dropped."""
         fed_back = any(isinstance(term, LastAction | LastTarget | Python) for term in self.terms)
@@ -146,7 +168,7 @@ class Contract(Section):
         action = self.action
         modes = [*self.modes, *(action.mode_of(tool.link) for tool in action.tools)]
         sums = "incremental" in modes or (action.quantity, action.horizon) == ("velocity", 1)
-        return bool(self.state) or fed_back or relative or sums
+        return self.is_recurrent or fed_back or relative or sums
 
     def per_joint(self, value: PerJoint, key: str = "") -> Array:
         return schema.per_joint(value, self.joints, key)
@@ -185,6 +207,7 @@ class Contract(Section):
     def _is_consistent(self) -> "Contract":
         if repeated := [name for name, n in Counter(self.joints).items() if n > 1]:
             raise SettingError("joints", f"'{repeated[0]}' is there twice. Name each joint once.")
+        self._check_backend()
         observed = self.observed_joints
         schema.require_known(self.joint_units, [ALL_JOINTS, *observed], "joint_units", "joint")
         schema.require_known(self.joint_types, observed, "joint_types", "joint")
@@ -203,6 +226,19 @@ class Contract(Section):
             if np.any(self.per_joint(value, f"servo.{key}") < 0):
                 raise SettingError(f"servo.{key}", "is negative. Give the value used in training.")
         return self
+
+    def _check_backend(self) -> None:
+        if self.is_remote and self.model:
+            problem = "the server has the model. Remove it, and set the parameter runner.endpoint."
+            raise SettingError("model", problem)
+        if not (self.is_remote or self.model):
+            raise SettingError("model", "missing. Give its path from this file's folder.")
+        if self.state and self.backend != "onnx":
+            problem = f"is for ONNX. Keep the state in the {self.backend} model, and set stateful."
+            raise SettingError("state", problem)
+        if self.stateful and self.backend in ("onnx", "openpi"):
+            problem = f"{self.backend} has no way to reset a hidden state. Remove it."
+            raise SettingError("stateful", problem)
 
     def _check_action(self) -> None:
         action = self.action

@@ -4,9 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sim2real_bridge.contract.schema import Section
+from sim2real_bridge.contract.schema import Flag, Section, expecting
 
-Columns = Annotated[str, Field(pattern=r"^(\w+(\[\d+:\d+\])?)?$")]
+Columns = Annotated[
+    str,
+    Field(pattern=r"^(\w+(\[\d+:\d+\])?)?$"),
+    expecting("the name of an array, or some of its columns, as in command[0:3]"),
+]
 
 
 class RecordedSource(Section):
@@ -37,5 +41,10 @@ class Reference(Section):
     sources: dict[str, RecordedSource] = Field({}, description="By source name.")
     inputs: dict[str, Columns] = Field({}, description="Expected tensors, by input name.")
     action: Columns = Field("action", description="The model's expected output.")
+    sampled: Flag = Field(
+        False,
+        description="True for a model that draws its actions at random, as diffusion does. The "
+        "recorded actions then stand in for it, and only the inputs and targets are compared.",
+    )
     target: Columns = Field("", description="Expected joint targets [rad or m].")
     tolerance: float = Field(1e-4, gt=0, le=1, description="Largest difference that passes.")

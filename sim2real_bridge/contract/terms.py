@@ -10,6 +10,7 @@ from sim2real_bridge.contract.schema import (
     Count,
     Flag,
     SettingError,
+    expecting,
 )
 from sim2real_bridge.contract.sources import MAX_ARRAY_VALUES
 from sim2real_bridge.contract.units import LengthUnit
@@ -253,8 +254,8 @@ class Python(SizedTerm):
     """Whatever your own function returns. Loading the contract's model runs that file."""
 
     term: Literal["python"]
-    function: str = Field(
-        pattern=r"^.+\.py:\w+$", description="file.py:name, with a path from this file's folder."
+    function: Annotated[str, Field(pattern=r"^.+\.py:\w+$"), expecting("file.py:name")] = Field(
+        description="file.py:name, with a path from this file's folder."
     )
     sources: list[str] = Field([], description="The sources that it reads.")
 

@@ -24,11 +24,18 @@ RAW_DRIVE = (
     "a raw voltage or PWM output is refused. It bypasses the position servo, so no limit can be "
     "enforced and the robot cannot be braked. Train the policy to output joint positions."
 )
+TORQUE = (
+    "a torque output is refused. It gives no position to limit, and a late or wrong torque lets "
+    "the robot fall. Train the policy to output joint positions for a PD servo, and give its gains "
+    "under `servo`."
+)
 
 
 def refuse_raw_drive(value: Any) -> Any:
     if isinstance(value, str) and value.lower() in ("voltage", "volt", "volts", "v", "pwm", "duty"):
         raise ValueError(RAW_DRIVE)
+    if isinstance(value, str) and value.lower() in ("torque", "effort", "force", "current", "nm"):
+        raise ValueError(TORQUE)
     return value
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from sim2real_bridge.contract.errors import FileError
@@ -16,10 +16,12 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 20
 
 
-def read_mapping(file: Path) -> dict[str, Any]:
+def read_mapping(
+    file: Path, constructor: type[SafeConstructor] = SafeConstructor
+) -> dict[str, Any]:
     content = read_bytes(file, MAX_BYTES)
     yaml = YAML(typ="safe", pure=True)
-    yaml.max_depth = MAX_DEPTH
+    yaml.max_depth, yaml.Constructor = MAX_DEPTH, constructor
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -40,11 +42,11 @@ def read_mapping(file: Path) -> dict[str, Any]:
         raise FileError(file, "", problem) from None
     if not isinstance(document, dict):
         raise FileError(file, "", "holds no 'key: value' lines. Is it the right file?")
-    _refuse_expansion(file, document)
+    refuse_expansion(file, document)
     return document
 
 
-def _refuse_expansion(file: Path, document: dict[str, Any]) -> None:
+def refuse_expansion(file: Path, document: dict[str, Any]) -> None:
     """Aliases can make a small file huge, or endless."""
     groups: list[Any] = [document]
     count = 0

@@ -1,6 +1,5 @@
 """Turns each kind of term into a function of the moment, before clipping and scaling."""
 
-import runpy
 from collections.abc import Callable
 from functools import lru_cache, singledispatch
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from sim2real_bridge.contract import base_term, camera_terms, terms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError, SensorError
-from sim2real_bridge.contract.files import resolve
+from sim2real_bridge.contract.files import load_python
 from sim2real_bridge.contract.quantities import Array, to_s, wrap
 from sim2real_bridge.contract.units import IN_SI
 from sim2real_bridge.frames.rotations import encode
@@ -233,12 +232,7 @@ def _points(term: camera_terms.Points, deployment: Deployment) -> Reader:
 
 @reader.register
 def _python(term: terms.Python, deployment: Deployment) -> Reader:
-    path, _, name = term.function.rpartition(":")
-    try:
-        function = runpy.run_path(str(resolve(path, deployment.contract_file.parent)))[name]
-    except Exception as error:  # noqa: BLE001 (the user's code)
-        problem = f"{term.function} cannot be loaded ({error!r}). Correct the name or the file."
-        raise FileError(deployment.contract_file, "python.function", problem) from None
+    function = load_python(term.function, deployment.contract_file, "python.function")
 
     def read(moment: Moment) -> Array:
         try:

@@ -22,6 +22,7 @@ class Runner:
         # Members that close a gripper a step apart do not disagree.
         self._gliding = ~np.isin(deployment.joints, self._contract.action.grippers)
         self._expected = (TRIAL_EPOCH, 0)
+        self._failed_epoch: int | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -29,12 +30,15 @@ class Runner:
 
     def step(self, observation: Observation) -> ActionChunk | None:
         """Blocks for the inference. None after a failure; updates `problems`."""
+        # A server that comes back must not resume the motion, even if the relay missed the verdict.
+        if observation.epoch == self._failed_epoch != TRIAL_EPOCH:
+            return None
         try:
             _, chunk = self.infer(observation)
         except PolicyError as error:
-            self.problems = [str(error)]
+            self.problems, self._failed_epoch = [str(error)], observation.epoch
             return None
-        self.problems = []
+        self.problems, self._failed_epoch = [], None
         return chunk
 
     def infer(self, observation: Observation) -> tuple[Array, ActionChunk]:
@@ -42,7 +46,7 @@ class Runner:
         contract, epoch, tick = self._contract, observation.epoch, observation.tick
         if tick == 0:
             self._policy.reset()
-        elif contract.state and (epoch, tick) != self._expected:
+        elif contract.is_recurrent and (epoch, tick) != self._expected:
             raise PolicyError(f"The recurrent policy lost its state before tick {tick}. Arm again.")
         self._expected = (epoch, tick + 1)
         if not len(observation.position) == len(observation.last_target) == len(contract.joints):

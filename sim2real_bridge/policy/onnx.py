@@ -1,4 +1,4 @@
-"""A policy in an ONNX file, on the CPU."""
+"""A policy in an ONNX file."""
 
 import math
 from pathlib import Path
@@ -8,12 +8,14 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from sim2real_bridge.contract.errors import FileError, PolicyError
+from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.files import resolve
 from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.policy import Contract
-from sim2real_bridge.contract.quantities import Array, Tensors
+from sim2real_bridge.contract.quantities import Tensors
+from sim2real_bridge.contract.runner_parameters import Runner
 from sim2real_bridge.contract.schema import SettingError, require_known
+from sim2real_bridge.policy.interface import Backend
 
 DTYPES: dict[str, type[np.generic]] = {
     "tensor(float)": np.float32,
@@ -23,52 +25,27 @@ DTYPES: dict[str, type[np.generic]] = {
     "tensor(string)": np.object_,
 }
 FATAL_ONLY = 4
+CPU, CUDA, TENSORRT = (f"{name}ExecutionProvider" for name in ("CPU", "CUDA", "Tensorrt"))
 
 
-class OnnxPolicy:
-    """Checks the model against the contract, and runs it once, when it is made."""
-
-    def __init__(
-        self, model: str, contract: Contract, contract_file: Path, threads: int = 1
-    ) -> None:
-        self._file = resolve(model, contract_file.parent)
+class OnnxPolicy(Backend):
+    def __init__(self, model: str, deployment: Deployment) -> None:
+        contract = deployment.contract
+        self._file = resolve(model, deployment.contract_file.parent)
+        super().__init__(str(self._file), contract)
+        self._session = open_session(self._file, deployment.parameters.runner)
         self._feedback = contract.state
-        self._outputs = [contract.action.output, *contract.state.values()]
-        self._action_shape = (contract.action.horizon, len(contract.action_labels))
-        try:
-            self._session = _open(self._file, threads)
-            self._blanks = self._blank_inputs(contract)
-            self.reset()
-            self.infer({name: self._blanks[name] for name in contract.inputs})
-        except SettingError as error:
-            raise FileError(contract_file, error.key, str(error)) from None
-        except PolicyError as error:
-            raise FileError(contract_file, "action", str(error)) from None
-        self.reset()
+        self._wanted = list(dict.fromkeys([*self._outputs, *contract.state.values()]))
+        blanks = self._blank_inputs(contract)
+        self._forms = [(name, blanks[name].dtype, blanks[name].shape) for name in contract.inputs]
+        self._first_state = self._state = {name: blanks[name] for name in contract.state}
 
-    def reset(self) -> None:
-        self._state = {name: self._blanks[name] for name in self._feedback}
-
-    def infer(self, inputs: Tensors) -> Array:
-        try:
-            feed = {
-                name: inputs[name].astype(blank.dtype, copy=False).reshape(blank.shape)
-                for name, blank in self._blanks.items()
-                if name not in self._state
-            }
-            action, *state = self._session.run(self._outputs, feed | self._state)
-        except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
-            raise PolicyError(
-                f"{self._file} failed: {error}. Check it against the contract."
-            ) from None
-        if _squeezed(np.shape(action)) != _squeezed(self._action_shape):
-            rows, joints = self._action_shape
-            raise PolicyError(
-                f"{self._file} returns the shape {list(np.shape(action))}, not {rows} row(s) of "
-                f"{joints} joints. Correct action.horizon, action.output or joints."
-            )
-        self._state = dict(zip(self._feedback, state, strict=True))
-        return np.asarray(action, dtype=float).reshape(self._action_shape)
+    def _call(self, inputs: Tensors, fresh: bool) -> Any:
+        feed = {n: inputs[n].astype(t, copy=False).reshape(shape) for n, t, shape in self._forms}
+        feed |= self._first_state if fresh else self._state
+        outputs = dict(zip(self._wanted, self._session.run(self._wanted, feed), strict=True))
+        self._state = {name: outputs[output] for name, output in self._feedback.items()}
+        return outputs
 
     def _blank_inputs(self, contract: Contract) -> Tensors:
         """Zeros of the type and shape that each input of the model takes."""
@@ -78,7 +55,7 @@ class OnnxPolicy:
         require_known(contract.inputs, declared, "inputs", f"input {where}")
         require_known(contract.state, declared, "state", f"input {where}")
         require_known(contract.state.values(), outputs, "state", f"output {where}")
-        require_known([contract.action.output], outputs, "action.output", f"output {where}")
+        require_known(contract.action.outputs, outputs, "action.output", f"output {where}")
         blanks: Tensors = {}
         for name, node in declared.items():
             if (name in contract.inputs) == (name in contract.state):
@@ -87,9 +64,6 @@ class OnnxPolicy:
                 )
                 raise SettingError("inputs", problem)
             blanks[name] = self._blank(node, contract.inputs.get(name), contract.joints)
-            if blanks[name].dtype == object:
-                (source,) = contract.inputs[name].terms[0].source_names
-                blanks[name].fill(contract.sources[source].default or "")
         return blanks
 
     def _blank(self, node: Any, spec: Input | None, joints: list[str]) -> NDArray[Any]:
@@ -121,21 +95,39 @@ def _fill_open_dimensions(declared: list[Any], ours: tuple[int, ...], exact: boo
     return [d if isinstance(d, int) else size for d, size in zip(declared, matched, strict=True)]
 
 
-def _open(file: Path, threads: int) -> Any:
+def open_session(file: Path, runner: Runner, optimized: bool = True) -> Any:
+    """On the device that `runner` names, or not at all."""
     if not file.is_file():
         raise SettingError("model", f"there is no file {file}. Give its path from this folder.")
+    kind, _, index = runner.device.partition(":")
+    # TF32 would change the fourth digit of an action against training's own evaluation.
+    cuda, tensorrt = {"device_id": index or "0", "use_tf32": "0"}, {"device_id": index or "0"}
+    providers: Any = {
+        "cpu": [(CPU, {})],
+        "cuda": [(CUDA, cuda)],
+        "tensorrt": [(TENSORRT, tensorrt), (CUDA, cuda)],
+    }[kind]
+    wanted = providers[0][0]
+    fix = "Install onnxruntime-gpu with the CUDA libraries that it needs, or use cpu."
+    if wanted not in onnxruntime.get_available_providers():
+        raise SettingError("runner.device", f"this ONNX Runtime has no {wanted}. {fix}")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = runner.threads
     options.log_severity_level = FATAL_ONLY
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # Idle threads that spin would take a core from the relay.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(file, options, providers, enable_fallback=0)
     except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no other base)
-        detail = str(error).splitlines()[0].rpartition("failed:")[2].strip(" .")
-        problem = f"{file} is not a usable ONNX model ({detail}). Export it to ONNX again."
+        cause = str(error).splitlines()[0].rpartition("failed:")[2].strip(" .")
+        if wanted != CPU:
+            raise SettingError("runner.device", f"cannot load {file} ({cause}). {fix}") from None
+        problem = f"{file} is not a usable ONNX model ({cause}). Export it to ONNX again."
         raise SettingError("model", problem) from None
-
-
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [dimension for dimension in shape if dimension != 1]
+    # A provider whose libraries are missing is dropped with no more than a line in the log.
+    if session.get_providers()[0] != wanted:
+        raise SettingError("runner.device", f"{wanted} did not start. {fix}")
+    session.disable_fallback()
+    return session

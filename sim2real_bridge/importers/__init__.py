@@ -1,0 +1,1 @@
+"""Other projects' exports, turned into contracts and parameter files."""
