@@ -109,6 +109,30 @@ def check(
     _finish(*preflight.report(checks), as_json)
 
 
+@app.command(name="import")
+def import_(
+    path: Annotated[Path, typer.Argument(help="A training run's export or folder, or a URDF.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A new file. Default: policy.yaml, or robot.yaml."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Answer a question; may be repeated."),
+    ] = None,
+    answers: Annotated[Path | None, typer.Option(help="A YAML file of such answers.")] = None,
+    limits: Annotated[
+        list[Path] | None,
+        typer.Option(help="With a URDF: a MoveIt or ros2_control file; may be repeated."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a policy's contract, or a robot's parameters. Exits 1 if something is missing."""
+    from sim2real_bridge.cli import importing
+
+    _finish(*importing.run(path, output, settings or [], answers, limits or []), as_json)
+
+
 def _finish(result: dict[str, Any], text: str, as_json: bool) -> None:
     print(json.dumps(result) if as_json else text)
     raise typer.Exit(0 if result["success"] else 1)

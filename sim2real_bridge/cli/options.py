@@ -1,5 +1,6 @@
 """Parsing the command line's NAME=VALUE options."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from ruamel.yaml.error import YAMLError
 
 from sim2real_bridge.contract.errors import BridgeError, suggest
 from sim2real_bridge.contract.policy import Contract
+from sim2real_bridge.contract.yaml_file import MAX_DEPTH, refuse_expansion
 from sim2real_bridge.observation.readings import Reading
 
 PARTS = {
@@ -20,15 +22,17 @@ PARTS = {
 
 
 def parse_settings(settings: list[str]) -> dict[str, Any]:
-    overrides = {}
+    overrides, yaml = {}, YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH
     for setting in settings:
         name, _, text = setting.partition("=")
         try:
-            value = YAML(typ="safe", pure=True).load(text)
-        except YAMLError:
+            value = yaml.load(text)
+        except (YAMLError, ValueError):
             value = None
         if value is None:
             raise BridgeError(f"--set {setting}: write NAME=VALUE, such as limits.all.velocity=1.")
+        refuse_expansion(Path(f"--set {name}"), {name: value})
         overrides[name.rstrip(":")] = value
     return overrides
 

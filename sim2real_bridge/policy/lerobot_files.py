@@ -94,10 +94,10 @@ def read_checkpoint(folder: Path) -> Checkpoint:
         return Checkpoint(config, None, None, statistics, lacking, names)
     before, after = (validate(Processor, read_json(file), file).steps for file in files)
     statistics, lacking = {}, []
-    for step in [*before, *after]:
+    for index, step in enumerate([*before, *after]):
         if step.config.norm_map:
             own = _from_step(folder, step)
-            only = [ACTION] if step in after else step.config.normalize_observation_keys
+            only = [ACTION] if index >= len(before) else step.config.normalize_observation_keys
             features = {n: f for n, f in step.config.features.items() if only is None or n in only}
             lacking += _lacking(features, step.config.norm_map, own)
             statistics = own | statistics
