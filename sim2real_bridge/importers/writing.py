@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.emitter import RoundTripEmitter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from sim2real_bridge.contract.errors import FileError
@@ -16,6 +17,12 @@ from sim2real_bridge.contract.errors import FileError
 WIDTH = 100
 # Anything else is quoted. ROS reads YAML 1.1, in which `on` and `y` are booleans.
 PLAIN = re.compile(r"(?i)(?!(y|n|yes|no|on|off|true|false|null)$)([a-z_/]|\.\./)[\w./-]*", re.ASCII)
+
+
+class _Emitter(RoundTripEmitter):
+    def write_double_quoted(self, text: Any, split: bool = True) -> None:
+        """Broken across lines, a text may come back with a space added."""
+        super().write_double_quoted(text, split=False)
 
 
 def tidy(value: Any, keep_gaps: bool = False) -> Any:
@@ -33,7 +40,7 @@ def tidy(value: Any, keep_gaps: bool = False) -> Any:
 
 def render(values: dict[str, Any], comments: list[str]) -> str:
     yaml, stream = YAML(), io.StringIO()
-    yaml.width = WIDTH
+    yaml.width, yaml.Emitter = WIDTH, _Emitter
     yaml.indent(sequence=4, offset=2)
     for comment in comments:
         # A line break in a file's name must not end the comment.

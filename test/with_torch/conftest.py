@@ -1,0 +1,3 @@
+from ros.conftest import graph, watch
+
+__all__ = ["graph", "watch"]
