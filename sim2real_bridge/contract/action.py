@@ -8,8 +8,8 @@ from sim2real_bridge.contract.base_term import XYZ
 from sim2real_bridge.contract.normalization import Normalization, NormalizationSetting, Statistics
 from sim2real_bridge.contract.schema import (
     Count,
+    Numbers,
     PerJoint,
-    Range,
     Section,
     SettingError,
     Vector3,
@@ -78,7 +78,11 @@ class Action(Section):
         1, ge=1, le=MAX_CHUNK_ROWS, description="Rows in each output; 1 for a single-step policy."
     )
     scale: PerJoint = Field(1.0, description="A factor on the output, or one for each column.")
-    clip: Range | None = Field(None, description="Lowest and highest output, before scaling.")
+    clip: Annotated[list[Numbers], Field(min_length=2, max_length=2)] | None = Field(
+        None,
+        description="Lowest and highest output, before scaling. Each is one number, or a list with "
+        "one for each column.",
+    )
     grippers: list[str] = Field(
         [],
         description="Joints that switch rather than glide. They are never blended or anticipated.",
@@ -96,8 +100,6 @@ class Action(Section):
             raise SettingError("tools", "give them for the quantity pose, and for no other.")
         if self.quantity == "velocity" and self.horizon == MAX_CHUNK_ROWS:
             raise SettingError("horizon", f"velocities allow {MAX_CHUNK_ROWS - 1} rows. Use fewer.")
-        if self.clip and self.clip[0] > self.clip[1]:
-            raise SettingError("clip", "is reversed. Put the lower bound first.")
         for index, tool in enumerate(self.tools):
             if tool.rotation and tool.rpy:
                 raise SettingError(f"tools[{index}].rpy", "the row has a rotation. Remove one.")

@@ -31,6 +31,14 @@ class Foreign(Section):
     def _check_keys(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
+        for key in values:
+            # Otherwise it would be ignored, like any key that we do not know.
+            if (
+                isinstance(key, str)
+                and key not in cls.model_fields
+                and key.strip() in cls.model_fields
+            ):
+                raise SettingError(key.strip(), "has a no-break space beside it. Retype the line.")
         for key, field in cls.model_fields.items():
             if field.is_required() and values.get(key) is None:
                 raise SettingError(key, "missing. Use the file as its exporter wrote it.")

@@ -258,6 +258,9 @@ class Contract(Section):
         if action.quantity == "velocity" and {action.mode_of(j) for j in gliding} - {"absolute"}:
             raise SettingError("mode", "a velocity has no anchor. Write absolute.")
         schema.per_joint(action.scale, self.action_labels, "scale")
+        ends = [schema.spread(end, len(self.action_labels), "clip") for end in action.clip or ()]
+        if ends and np.any(ends[0] > ends[1]):
+            raise SettingError("clip", "is reversed. Put the lower bound first.")
         for key in ("min_target", "max_target"):
             self.per_joint(getattr(action, key) or 0.0, key)
         schema.require_known(action.grippers, self.joints, "grippers", "joint")

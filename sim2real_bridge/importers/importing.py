@@ -49,7 +49,7 @@ def import_path(
     if draft.missing and not draft.is_skeleton:
         return Imported(name, None, draft.missing, draft.notes)
     if is_robot:
-        values = _with_answers(draft, Parameters.model_fields)
+        values = tidy(_with_answers(draft, Parameters.model_fields), exact=True)
         validate(Parameters, values, f"The parameters for {path}")
         values = {"/**": {"ros__parameters": values}}
     else:
@@ -87,7 +87,7 @@ def _with_answers(draft: Draft, keys: Iterable[str]) -> dict[str, Any]:
                 raise BridgeError(f"--set {name}: {key} has no keys. Give all of it.")
             rest = rest[len(key) + 1 :]
         group[rest] = answer
-    return dict(tidy(values, keep_gaps=bool(draft.missing)))
+    return values
 
 
 def _check_sizes(draft: Draft, contract: Contract, origin: str) -> None:

@@ -1,5 +1,6 @@
 """Isaac Lab's IO descriptors, which have the joints resolved."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -82,12 +83,11 @@ def read(file: Path, document: dict[str, Any], draft: Draft) -> None:
             draft, {k: [g.get(j) for j in action.joints] for k, g in gains.items()}
         )
     group = isaac_lab.policy_group(export.observations, draft)
-    entries, names = [], [term.name for term in group or ()]
-    for index, observed in enumerate(group or ()):
+    entries, seen = [], Counter[str]()
+    for observed in group or ():
         # A function, such as generated_commands, may be there more than once.
-        label = observed.name + f"_{names[:index].count(observed.name) + 1}" * (
-            names.count(observed.name) > 1
-        )
+        seen[observed.name] += 1
+        label = observed.name + f"_{seen[observed.name]}" * (seen[observed.name] > 1)
         function = isaac_lab.function_name(
             observed.full_path or observed.name, observed.extras.modifiers
         )

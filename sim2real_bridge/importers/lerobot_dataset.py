@@ -113,6 +113,7 @@ def _arrays(document: dict[str, Any]) -> FeatureStatistics:
     }
 
 
+@np.errstate(invalid="ignore")  # what is not finite is left out later
 def _pooled(parts: list[dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
     mean, std, low, high = (np.array([part[key] for part in parts]) for key in MOMENTS)
     counts = [part["count"].item() for part in parts]

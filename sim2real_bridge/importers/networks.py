@@ -132,6 +132,11 @@ class JointAction:
                 draft.lack("action", f"{problem} Put those inside the model.")
             modes[joint] = "offset_from_default" if is_position else ACTION_MODES[kind]
             default.append(offset if is_position else rest.get(joint, 0.0))
+        if "RelativeJointPositionAction" in self.kinds:
+            draft.notes.append(
+                "Isaac Lab adds a relative action to the position at every physics step, and the "
+                "bridge once a tick, so the robot may move more slowly than in training."
+            )
         if "JointVelocityAction" in self.kinds:
             action["quantity"] = "velocity"
             if len(set(self.kinds)) > 1:

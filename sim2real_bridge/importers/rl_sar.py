@@ -1,5 +1,6 @@
 """rl_sar's policy/<robot>/<name>/config.yaml, with the base.yaml above it."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -51,9 +52,11 @@ class _Config(Foreign):
 
 
 def read(file: Path, document: dict[str, Any], draft: Draft) -> None:
-    config, base_file = (
-        validate(_Config, _section(document), file),
-        file.resolve().parents[1] / "base.yaml",
+    config = validate(_Config, _section(document), file)
+    # The file's key is its path from policy/, which begins with the robot's folder.
+    depth = str(next(iter(document))).count("/") or 1
+    base_file = Path(
+        os.path.normpath(file.absolute().parent.joinpath(*[".."] * depth, "base.yaml"))
     )
     joints = list(map(str, range(len(config.joint_mapping))))
     if base_file.is_file():
@@ -68,14 +71,8 @@ def read(file: Path, document: dict[str, Any], draft: Draft) -> None:
             "wheel_indices",
             "Wheels take velocities beside the legs' positions, which one contract cannot hold.",
         )
-    ends = [set(config.clip_actions_lower), set(config.clip_actions_upper)]
-    if max(map(len, ends)) > 1:
-        draft.lack(
-            "clip_actions",
-            "They differ by joint. Put the clip inside the model, and empty the two lists.",
-        )
-    elif all(ends):
-        draft.values["action"] = {"clip": terms.bounded([*ends[0], *ends[1]])}
+    if all(ends := (config.clip_actions_lower, config.clip_actions_upper)):
+        draft.values["action"] = {"clip": [terms.uniform(terms.bounded(end)) for end in ends]}
     action = networks.JointAction(file)
     action.add("JointPositionAction", joints, config.action_scale, config.default_dof_pos)
     action.write(draft, {})

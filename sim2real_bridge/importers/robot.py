@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from pydantic import Field
 
-from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.errors import FileError, suggest
 from sim2real_bridge.contract.foreign import Foreign, read_yaml
 from sim2real_bridge.contract.limits import UNUSED, settle_limits
 from sim2real_bridge.contract.parameters import JointLimit, Parameters
@@ -27,6 +27,11 @@ KEYS = {
     "jerk": ("has_jerk_limits", "max_jerk"),
     "effort": ("has_effort_limits", "max_effort"),
 }
+SOFT_ENDS = {"min_position": "lower", "max_position": "upper"}
+OTHER_KEYS = (
+    *("has_soft_limits", "soft_lower_limit", "soft_upper_limit", "k_position", "k_velocity"),
+    *("angle_wraparound", "min_velocity", "min_acceleration", "min_jerk"),
+)
 Limit = tuple[str, str, float]  # joint, kind, value
 
 
@@ -140,7 +145,12 @@ def _in_yaml(file: Path, document: dict[str, Any], urdf: Urdf) -> Iterator[Limit
             if joint not in urdf.joints:
                 problem = f"is no moving joint in {urdf.file}. Use the same names, with any prefix."
                 raise FileError(file, f"joint_limits.{joint}", problem)
-            for kind, (switch, key) in KEYS.items():
+            # A limit under a misspelt key must not be lost without a word.
+            known = [*(key for pair in KEYS.values() for key in pair), *OTHER_KEYS]
+            for key in given.keys() - known:
+                raise FileError(file, f"{joint}.{key}", f"unknown key. {suggest(key, known)}")
+            soft = [(k, ("has_soft_limits", f"soft_{end}_limit")) for k, end in SOFT_ENDS.items()]
+            for kind, (switch, key) in [*KEYS.items(), *soft]:
                 if given.get(switch) is False or (value := given.get(key)) is None:
                     continue
                 if isinstance(value, bool) or math.isnan(value):

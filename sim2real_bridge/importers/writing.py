@@ -25,13 +25,13 @@ class _Emitter(RoundTripEmitter):
         super().write_double_quoted(text, split=False)
 
 
-def tidy(value: Any, keep_gaps: bool = False) -> Any:
-    """Without unset keys, and without the digits that float32 or a division added."""
+def tidy(value: Any, exact: bool = False) -> Any:
+    """Without unset keys and, unless `exact`, the digits that float32 or a division added."""
     if isinstance(value, dict):
-        return {k: tidy(v, keep_gaps) for k, v in value.items() if keep_gaps or v is not None}
+        return {k: tidy(v, exact) for k, v in value.items() if v is not None}
     if isinstance(value, list):
-        return [tidy(item, keep_gaps) for item in value]
-    if isinstance(value, float) and abs(value) < 1e30:
+        return [tidy(item, exact) for item in value]
+    if isinstance(value, float) and not exact and abs(value) < 1e30:
         return float(
             str(np.float32(value)) if float(np.float32(value)) == value else f"{value:.14g}"
         )

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.foreign import Foreign, read_json, read_tensors
-from sim2real_bridge.contract.schema import Count, validate
+from sim2real_bridge.contract.schema import Count, expecting, validate
 
 ACTION, STATE, TASK = "action", "observation.state", "task"
 NEEDED = {
@@ -30,7 +30,7 @@ class Feature(Foreign):
 
 
 class Config(Foreign):
-    type: str
+    type: Annotated[str, Field(pattern=r"^[a-z0-9_-]+$"), expecting("a policy's type, such as act")]
     input_features: dict[str, Feature]
     output_features: dict[str, Feature]
     normalization_mapping: Modes = Field({})

@@ -171,9 +171,16 @@ def test_the_robots_file_takes_the_tightest_of_all_limits(model):
     ]
 
 
-def test_limits_for_another_robot_are_refused():
-    Path("limits.yaml").write_text(MOVEIT.replace("demo_base", "panda_joint1"))
-    with pytest.raises(BridgeError, match="panda_joint1: is no moving joint"):
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("demo_base", "panda_joint1", "panda_joint1: is no moving joint"),
+        ("min_position", "min_positon", "Did you mean 'min_position'"),
+    ],
+)
+def test_no_limit_is_lost_without_a_word(right, wrong, words):
+    Path("limits.yaml").write_text(MOVEIT.replace(right, wrong))
+    with pytest.raises(BridgeError, match=words):
         import_path(ARM, {}, None, [Path("limits.yaml")])
 
 

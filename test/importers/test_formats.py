@@ -129,6 +129,7 @@ def test_isaac_asks_where_it_could_only_guess(changes, lacking):
         ({"actions.legs.joint_names": ["["]}, "is unusable"),
         ({"observations": REMOVE}, "direct task"),
         ({"sim.dt": "0,005"}, "sim.dt: found '0,005'. Write a number"),
+        ({"actions.legs.clip\N{NO-BREAK SPACE}": {}}, "clip: has a no-break space"),
         ({"decimation": REMOVE}, "decimation: missing"),
     ],
 )

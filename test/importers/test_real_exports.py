@@ -113,6 +113,18 @@ def test_rl_sar_maps_the_joints_and_keeps_whole_frames_newest_first(formats):
     close(chunk.positions[0, :3], [0.1 + 12.5, 0.8 + 0.25, -1.5 + 0.25])
 
 
+def test_rl_sar_may_clip_each_joint_in_its_own_way(formats):
+    folder = Path(shutil.copytree(formats / "rl_sar/go2", "go2", copy_function=shutil.copyfile))
+    file = folder / "himloco/config.yaml"
+    file.write_text(file.read_text().replace("upper: [100, 100,", "upper: [1, 2,"))
+    save_linear_model(Path("model.onnx"), np.zeros((270, 12)), 3.0)
+    rest = imported(folder, {"model": "model.onnx", "base_frame": "base_link"})["default_position"]
+    side = PolicySide(deployed())
+    _, chunk = observe(side, rest, np.zeros(12))
+    close((chunk.positions[0] - rest)[:3], [0.125, 0.5, 0.75])
+    close(observe(side, rest, np.zeros(12))[0][33:36], [1, 2, 3])
+
+
 def test_io_descriptors_keep_each_terms_past_together(formats):
     save_linear_model(Path("model.onnx"), np.zeros((255, 14)), np.r_[100.0, np.ones(13)])
     file = formats / "isaaclab_io_descriptors/g1_velocity_history.yaml"
