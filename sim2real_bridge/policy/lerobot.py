@@ -1,5 +1,6 @@
 """A LeRobot checkpoint, run in this process between LeRobot's own processors."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from lerobot.configs import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
 from lerobot.policies.rtc.configuration_rtc import RTCConfig
 from lerobot.processor import policy_output_to_transition, transition_to_policy_action
+from safetensors import safe_open
 
 from sim2real_bridge.contract.camera_terms import Image
 from sim2real_bridge.contract.deployment import Deployment
@@ -113,6 +115,29 @@ def _feature_shapes(contract: Contract, checkpoint: Checkpoint) -> dict[str, tup
     return shapes
 
 
+def _require_loaded(policy: Any, folder: Path) -> None:
+    """When pi0 and its kin fail to load, they print a warning and keep their random weights.
+
+    Loaders rename weights, so each trained one is looked for by its shape and its first values.
+    """
+
+    def corner(tensor: Any, shape: tuple[int, ...]) -> Any:
+        return tensor[(*[slice(1)] * (len(shape) - 1), slice(min(shape[-1], 8)))]
+
+    stored = defaultdict(list)
+    for file in folder.glob("model*.safetensors"):
+        with safe_open(str(file), framework="pt") as tensors:
+            for part in map(tensors.get_slice, tensors.keys()):
+                if (shape := tuple(part.get_shape())) and all(shape):
+                    stored[shape].append(corner(part, shape))
+    for name, weight in policy.named_parameters():
+        if weight.requires_grad and weight.ndim and weight.numel():
+            own = corner(weight.detach(), weight.shape).cpu()
+            if not any(torch.equal(own, other.to(own.dtype)) for other in stored[weight.shape]):
+                problem = f"LeRobot did not load {name} from {folder}, so it would stay random."
+                raise SettingError("model", f"{problem} Install the version that saved it.")
+
+
 def _load(folder: Path, checkpoint: Checkpoint, device: str) -> tuple[Any, Any, Any]:
     config = PreTrainedConfig.from_pretrained(folder)
     config.device = device
@@ -120,6 +145,7 @@ def _load(folder: Path, checkpoint: Checkpoint, device: str) -> tuple[Any, Any, 
         config.pretrained_backbone_weights = None  # a download that the checkpoint would replace
     is_old = checkpoint.before is None  # its weights have the statistics among them
     policy = get_policy_class(config.type).from_pretrained(folder, config=config, strict=not is_old)
+    _require_loaded(policy, folder)
     if is_old:
         if absent := sorted(policy.state_dict().keys() - set(checkpoint.weight_names)):
             problem = f"{folder} has no weights for {absent[0]}, which would stay random."

@@ -212,6 +212,13 @@ class TestLeRobot(BackendSuite):
         with pytest.raises(FileError, match="has no real-time chunking"):
             load_policy(self.with_prefix(self.model("own", WEIGHT, False)))
 
+    def test_a_loader_that_gives_up_quietly_is_found_out(self, monkeypatch):
+        monkeypatch.setattr(
+            TinyPolicy, "from_pretrained", lambda _, config, **__: TinyPolicy(config)
+        )
+        with pytest.raises(FileError, match="did not load weight"):
+            self.runner()
+
     def test_statistics_are_neither_skipped_nor_applied_twice(self):
         modes = {"ACTION": NormalizationMode.MEAN_STD}
         model = self.model("bare", WEIGHT, False, normalization_mapping=modes)
