@@ -8,8 +8,8 @@ from sim2real_bridge.contract.base_term import XYZ
 from sim2real_bridge.contract.normalization import Normalization, NormalizationSetting, Statistics
 from sim2real_bridge.contract.schema import (
     Count,
+    Numbers,
     PerJoint,
-    Range,
     Section,
     SettingError,
     Vector3,
@@ -51,7 +51,12 @@ class Tool(Section):
 class Action(Section):
     """target = anchor + scale * restore(clip(output)), in `joint_units`, for each row and joint."""
 
-    output: str = Field(description="The name of the model's output.")
+    output: Annotated[
+        str | Annotated[list[str], Field(min_length=1)], expecting("a name, or a list of names")
+    ] = Field(
+        description="The name of the model's output. Several are joined side by side, in this "
+        "order. A model that returns one bare array ignores it."
+    )
     quantity: Annotated[
         Literal["position", "velocity", "pose"], BeforeValidator(refuse_raw_drive)
     ] = Field(
@@ -65,15 +70,19 @@ class Action(Section):
         expecting(f"one of {', '.join(get_args(ActionMode))}, or 'joint: mode' pairs"),
         BeforeValidator(refuse_raw_drive),
     ] = Field(
-        description="The anchor, for all or by the name of a joint or a tool's link: absolute (zero), "
-        "offset_from_default, relative_to_observed (the same for every row) or incremental "
-        "(the previous target, row after row)."
+        description="The anchor, for all or by the name of a joint or a tool's link: absolute "
+        "(zero), offset_from_default, relative_to_observed (the same for every row) or "
+        "incremental (the previous target, row after row)."
     )
     horizon: Count = Field(
         1, ge=1, le=MAX_CHUNK_ROWS, description="Rows in each output; 1 for a single-step policy."
     )
     scale: PerJoint = Field(1.0, description="A factor on the output, or one for each column.")
-    clip: Range | None = Field(None, description="Lowest and highest output, before scaling.")
+    clip: Annotated[list[Numbers], Field(min_length=2, max_length=2)] | None = Field(
+        None,
+        description="Lowest and highest output, before scaling. Each is one number, or a list with "
+        "one for each column.",
+    )
     grippers: list[str] = Field(
         [],
         description="Joints that switch rather than glide. They are never blended or anticipated.",
@@ -91,12 +100,14 @@ class Action(Section):
             raise SettingError("tools", "give them for the quantity pose, and for no other.")
         if self.quantity == "velocity" and self.horizon == MAX_CHUNK_ROWS:
             raise SettingError("horizon", f"velocities allow {MAX_CHUNK_ROWS - 1} rows. Use fewer.")
-        if self.clip and self.clip[0] > self.clip[1]:
-            raise SettingError("clip", "is reversed. Put the lower bound first.")
         for index, tool in enumerate(self.tools):
             if tool.rotation and tool.rpy:
                 raise SettingError(f"tools[{index}].rpy", "the row has a rotation. Remove one.")
         return self
+
+    @property
+    def outputs(self) -> list[str]:
+        return [self.output] if isinstance(self.output, str) else self.output
 
     def mode_of(self, name: str) -> ActionMode:
         return self.mode if isinstance(self.mode, str) else self.mode[name]
