@@ -9,7 +9,8 @@ QUINTIC = np.linalg.inv(
     [[math.perm(k, d) * u ** max(k - d, 0) for k in range(6)] for u in (0.0, 1.0) for d in range(3)]
 )
 DERIVATIVES = [
-    np.array([[math.perm(k, d) * (k - d == power) for k in range(6)] for power in range(6)]) @ QUINTIC
+    np.array([[math.perm(k, d) * (k - d == power) for k in range(6)] for power in range(6)])
+    @ QUINTIC
     for d in range(4)
 ]
 KINDS = ("position", "velocity", "acceleration", "jerk")
@@ -21,7 +22,9 @@ SWITCH_NS = 20_000_000  # the controller may take up a message this long after i
 def _beyond(values, order, limits):
     """How many rows are past the limit on that derivative. NaN is."""
     if order == 0:
-        inside = (values >= limits.min_position - ROUNDING) & (values <= limits.max_position + ROUNDING)
+        inside = (values >= limits.min_position - ROUNDING) & (
+            values <= limits.max_position + ROUNDING
+        )
     else:
         inside = np.abs(values) <= getattr(limits, KINDS[order])
     return int((~inside).any(axis=-1).sum())
@@ -35,7 +38,14 @@ def window_at(window, time_ns, order=0):
     index = max(min(elapsed_ns // offsets_ns[1], len(offsets_ns) - 2), 0)
     length_ns = offsets_ns[index + 1] - offsets_ns[index]
     u, h = (elapsed_ns - offsets_ns[index]) / length_ns, length_ns * 1e-9
-    weights = np.dot([1, u, u * u, u**3, u**4, u**5], DERIVATIVES[order]) * (1, h, h * h, 1, h, h * h)
+    weights = np.dot([1, u, u * u, u**3, u**4, u**5], DERIVATIVES[order]) * (
+        1,
+        h,
+        h * h,
+        1,
+        h,
+        h * h,
+    )
     return (weights[:3] @ values[:, index] + weights[3:] @ values[:, index + 1]) / h**order
 
 
@@ -75,7 +85,9 @@ def judge_windows(sent, limits, switch_ns=SWITCH_NS):
         step_ns = times_ns[first + 1] - times_ns[first]
         start = first + np.clip((at_ns - times_ns[first]) // step_ns, 0, last - first - 1)
         both, h = ends(start)
-        powers = np.vander(np.minimum((at_ns - times_ns[start]) * 1e-9 / h[:, 0], 1), 6, increasing=True)
+        powers = np.vander(
+            np.minimum((at_ns - times_ns[start]) * 1e-9 / h[:, 0], 1), 6, increasing=True
+        )
         curves = [np.einsum("wk,kwj->wj", powers @ DERIVATIVES[d], both) / h**d for d in range(3)]
         return np.array([curves[0] + values[0, start], *curves[1:]])
 

@@ -111,7 +111,9 @@ class Rig:
         """As the controllers."""
         for watch in self.relay.robot.controllers:
             own = reference if joints else np.asarray(reference)[watch.sink.columns]
-            watch.on_state(JointReading(self.now_ns + after_ns, joints or watch.sink.joints, own), scaling)
+            watch.on_state(
+                JointReading(self.now_ns + after_ns, joints or watch.sink.joints, own), scaling
+            )
 
     def violations(self):
         """By kind, since the last call."""
@@ -129,7 +131,9 @@ class Rig:
             if node not in self.silent:
                 relay.on_verdict(node, [], now_ns)
         position = self.position
-        self._measured = position + self.offset if self.stuck_at is None else np.array(self.stuck_at)
+        self._measured = (
+            position + self.offset if self.stuck_at is None else np.array(self.stuck_at)
+        )
         if "joints" not in self.silent:
             values = (self._measured.tolist(), self._rest.tolist(), self.effort)
             relay.robot.joints.add(JointReading(now_ns, self.deployment.joints, *values))
@@ -146,7 +150,9 @@ class Rig:
         for time_ns, index in sorted(due):
             sink = self._sampled[index][0]
             if (values := self.relay.sample(sink, time_ns)) is not None:
-                self._held[sink.columns] = self._joints_at(values) if sink.type == "pose" else values
+                self._held[sink.columns] = (
+                    self._joints_at(values) if sink.type == "pose" else values
+                )
                 self._note(sink.name, (time_ns, self._held[sink.columns]))
 
     def _note(self, name, entry):
@@ -157,7 +163,9 @@ class Rig:
         log, self._log, limits = self._log, {}, self.deployment.limits
         if entries := log.get("setpoints"):
             period_s = max(self.deployment.contract.period_ns, self.relay.step_ns) * 1e-9
-            self._found.update(_judge.judge_setpoints(*map(np.array, zip(*entries, strict=True)), limits, period_s))
+            self._found.update(
+                _judge.judge_setpoints(*map(np.array, zip(*entries, strict=True)), limits, period_s)
+            )
         for sink in self.deployment.sinks:
             own = SimpleNamespace(**{kind: row[sink.columns] for kind, row in vars(limits).items()})
             if (entries := log.get(sink.name)) and not sink.is_sampled:

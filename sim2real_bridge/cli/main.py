@@ -3,10 +3,11 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from sim2real_bridge.cli.common import Json, ParamsFile, Policy, Seed, Settings, finish
 from sim2real_bridge.contract.errors import BridgeError
 
 app = typer.Typer(
@@ -16,19 +17,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Policy = Annotated[
-    str | None, typer.Argument(help="The contract, if the parameter file does not name it.")
-]
-ParamsFile = Annotated[
-    str, typer.Option("--params-file", "--params", help="The robot's parameter file.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Seed = Annotated[int | None, typer.Option(min=0, help="Chooses the goals and the noise.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Override a parameter; may be repeated."),
-]
 
 
 @app.command()
@@ -69,7 +57,7 @@ def run(
     from sim2real_bridge.cli import simulate
 
     overrides = (settings or []) + ([] if seed is None else [f"sim.seed={seed}"])
-    _finish(
+    finish(
         *simulate.run(policy, params_file, overrides, constants or [], duration_s, plot), as_json
     )
 
@@ -106,7 +94,7 @@ def check(
 
     stream = preflight.Stream(live, bag, duration_s, namespace, use_sim_time, save_images)
     checks = preflight.run(policy, params_file, settings or [], stream, latency_s)
-    _finish(*preflight.report(checks), as_json)
+    finish(*preflight.report(checks), as_json)
 
 
 @app.command(name="import")
@@ -130,12 +118,7 @@ def import_(
     """Write a policy's contract, or a robot's parameters. Exits 1 if something is missing."""
     from sim2real_bridge.cli import importing
 
-    _finish(*importing.run(path, output, settings or [], answers, limits or []), as_json)
-
-
-def _finish(result: dict[str, Any], text: str, as_json: bool) -> None:
-    print(json.dumps(result) if as_json else text)
-    raise typer.Exit(0 if result["success"] else 1)
+    finish(*importing.run(path, output, settings or [], answers, limits or []), as_json)
 
 
 def main() -> None:

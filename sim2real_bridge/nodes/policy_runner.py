@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from rclpy.duration import Duration
 
 from sim2real_bridge import msg
-from sim2real_bridge.checks.offline import require_sound
+from sim2real_bridge.checks.offline import sound_policy
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.nodes import base, own_messages
 from sim2real_bridge.nodes.observation_normalizer import ObservationNormalizerNode
@@ -22,8 +22,7 @@ from sim2real_bridge.pipeline.runner import Runner
 class PolicyRunnerNode(base.BridgeNode):
     def __init__(self) -> None:
         super().__init__("policy_runner")
-        require_sound(self.deployment)
-        self._runner = Runner(self.deployment)
+        self._runner = Runner(self.deployment, sound_policy(self.deployment))
         self._delay = Duration(nanoseconds=to_ns(self.deployment.parameters.runner.added_delay_s))
         self._waiting: deque[Observation] = deque(maxlen=1)  # the newest wins
         self._wake: SimpleQueue[None] = SimpleQueue()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sim2real_bridge.checks.offline import require_sound
+from sim2real_bridge.checks.offline import sound_policy
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.dynamics.kinematics import Kinematics
@@ -34,7 +34,7 @@ class Simulation:
         checked: bool = True,
     ) -> None:
         if checked and policy is None:
-            require_sound(deployment)
+            policy = sound_policy(deployment)
         self.deployment, self._constants = deployment, constants or {}
         settings = deployment.parameters.task
         wants_task = settings is not None and settings.source not in self._constants
