@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sim2real_bridge.cli.common import Json, ParamsFile, Policy, Seed, Settings, finish
+from sim2real_bridge.cli.sweep_commands import app as sweeps
 from sim2real_bridge.contract.errors import BridgeError
 
 app = typer.Typer(
@@ -95,6 +96,9 @@ def check(
     stream = preflight.Stream(live, bag, duration_s, namespace, use_sim_time, save_images)
     checks = preflight.run(policy, params_file, settings or [], stream, latency_s)
     finish(*preflight.report(checks), as_json)
+
+
+app.add_typer(sweeps)
 
 
 @app.command(name="import")

@@ -1,0 +1,5 @@
+"""The subcommands that run many episodes."""
+
+import typer
+
+app = typer.Typer()
