@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from sim2real_bridge.cli import trace_commands
 from sim2real_bridge.cli.common import Json, ParamsFile, Policy, Seed, Settings, finish
 from sim2real_bridge.contract.errors import BridgeError
 
@@ -119,6 +120,9 @@ def import_(
     from sim2real_bridge.cli import importing
 
     finish(*importing.run(path, output, settings or [], answers, limits or []), as_json)
+
+
+app.add_typer(trace_commands.app)
 
 
 def main() -> None:

@@ -1,0 +1,5 @@
+"""The subcommands that read traces."""
+
+import typer
+
+app = typer.Typer()

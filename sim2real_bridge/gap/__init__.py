@@ -1,0 +1,1 @@
+"""What differs between the simulator and the robot, and what it costs."""
