@@ -25,10 +25,12 @@ class Rig:
         self.now_ns, self.tick, self.sent = 1_800_000_000_000 * MS, 0, 0
         self.offset, self.stuck_at, self.effort = 0.0, None, ()
         self.silent = set()  # nodes, "joints" or "controller"
+        self.reports_velocity = False  # or else zeros
         self.stiffness = None  # of compliant joints, as last sent
         self._held = np.zeros(len(deployment.joints)) if start is None else np.array(start, float)
         self._joints_at, self._rest = joints_at, np.zeros(len(self._held))
         self._sampled = [(sink, sink.period_ns) for sink in deployment.sinks if sink.is_sampled]
+        self._measured = self._held.copy()
         self._windows, self._due_ns, self._waiting = {}, {}, []
         self._log, self._found, self._stepped_ns = {}, Counter(), 0
         self.run(0.2)
@@ -130,12 +132,13 @@ class Rig:
         for node in NODES:
             if node not in self.silent:
                 relay.on_verdict(node, [], now_ns)
-        position = self.position
+        position, before = self.position, self._measured
         self._measured = (
             position + self.offset if self.stuck_at is None else np.array(self.stuck_at)
         )
+        velocity = (self._measured - before) / (relay.step_ns * 1e-9) * self.reports_velocity
         if "joints" not in self.silent:
-            values = (self._measured.tolist(), self._rest.tolist(), self.effort)
+            values = (self._measured.tolist(), velocity.tolist(), self.effort)
             relay.robot.joints.add(JointReading(now_ns, self.deployment.joints, *values))
         if "controller" not in self.silent:
             self.report(position)
