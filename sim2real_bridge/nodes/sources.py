@@ -18,6 +18,7 @@ from sim2real_bridge.observation.joints import JointBuffer
 from sim2real_bridge.observation.sensors import Sensors, SourceBuffer
 from sim2real_bridge.pipeline.frame_checker import FrameChecker
 from sim2real_bridge.safety.robot_watch import RobotWatch
+from sim2real_bridge.trace.cdr import AFTER_STAMP
 
 # Deep enough that a slow gripper's message survives among a fast arm's, and to count a rate.
 QUEUE_DEPTH, CAMERA_QUEUE_DEPTH = 100, 4
@@ -224,7 +225,7 @@ class CameraInfoFeeds:
         for name, topic in self._topics.items():
             # A calibration is repeated with every frame, and only its stamp changes.
             if (taken := topic.take()) and (
-                body := taken[-1][wire.AFTER_STAMP :]
+                body := taken[-1][AFTER_STAMP :]
             ) != self._bodies.get(name):
                 self._bodies[name] = body
                 self._checker.camera_infos[name] = decoding.read_camera_info(

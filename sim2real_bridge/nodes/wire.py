@@ -1,8 +1,7 @@
 """The serialized form of the messages that are handled many times a second.
 
 rclpy builds a Python object for every field, and copies an image twice more. Those were a third
-of the bridge's CPU time. The layout is CDR: each number is aligned to its size, counted from the
-end of a 4-byte preamble, and a sequence or string starts with its length.
+of the bridge's CPU time.
 """
 
 import struct
@@ -16,43 +15,12 @@ from control_msgs.msg import JointTrajectoryControllerState
 from sim2real_bridge.contract.quantities import NS_PER_S
 from sim2real_bridge.motion.stream import Window
 from sim2real_bridge.observation.joints import JointReading
+from sim2real_bridge.trace.cdr import AFTER_STAMP, Cursor
 
 LITTLE_ENDIAN = b"\x00\x01\x00\x00"
-AFTER_STAMP = 12
 # The doubles in one element of each sequence of a trajectory's point. 0 stands for its time.
 POINT, MULTI_DOF_POINT = (1, 1, 1, 1, 0), (7, 6, 6, 0)
 ENDS_WITH_SCALING = hasattr(JointTrajectoryControllerState, "speed_scaling_factor")
-
-
-class _Reader:
-    def __init__(self, encoded: bytes, offset: int = 4) -> None:
-        self.encoded, self.offset, self._order = encoded, offset, "<" if encoded[1] & 1 else ">"
-
-    def numbers(self, code: str, count: int, size: int) -> tuple[Any, ...]:
-        start = self.offset + (4 - self.offset) % size
-        self.offset = start + count * size
-        return struct.unpack_from(f"{self._order}{count}{code}", self.encoded, start)
-
-    def octets(self) -> memoryview:
-        (count,) = self.numbers("I", 1, 4)
-        self.offset += count
-        return memoryview(self.encoded)[self.offset - count : self.offset]
-
-    def text(self) -> str:
-        return str(self.octets()[:-1], "utf-8", "replace")
-
-    def doubles(self) -> tuple[float, ...]:
-        (count,) = self.numbers("I", 1, 4)
-        return self.numbers("d", count, 8) if count else ()
-
-    def skip(self, widths: tuple[int, ...]) -> None:
-        length, encoded, offset = f"{self._order}I", self.encoded, self.offset + -self.offset % 4
-        for width in widths:
-            if not width:
-                offset += 8
-            elif count := struct.unpack_from(length, encoded, (offset := offset + 4) - 4)[0]:
-                offset += (4 - offset) % 8 + 8 * width * count
-        self.offset = offset
 
 
 class NamedJoints:
@@ -79,8 +47,8 @@ class NamedJoints:
         reader.skip(4 * MULTI_DOF_POINT)
         return reference, reader.numbers("d", 1, 8)[0]
 
-    def _open(self, encoded: bytes) -> tuple[_Reader, int]:
-        reader = _Reader(encoded)
+    def _open(self, encoded: bytes) -> tuple[Cursor, int]:
+        reader = Cursor(encoded)
         seconds, nanoseconds = reader.numbers("i", 2, 4)
         if self._labels and encoded.startswith(self._labels, AFTER_STAMP):
             reader.offset += len(self._labels)
@@ -93,7 +61,7 @@ class NamedJoints:
 
 def read_image(encoded: bytes) -> Any:
     """With the fields of a sensor_msgs/Image. Its pixels are not copied."""
-    reader, image = _Reader(encoded), SimpleNamespace()
+    reader, image = Cursor(encoded), SimpleNamespace()
     seconds, nanoseconds = reader.numbers("i", 2, 4)
     image.header = SimpleNamespace(
         stamp=SimpleNamespace(sec=seconds, nanosec=nanoseconds), frame_id=reader.text()
