@@ -3,42 +3,14 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from rosbags.interfaces import Nodetype
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
-TYPES = get_typestore(Stores.ROS2_JAZZY)
+from sim2real_bridge.trace.messages import header, message, stamp, typestore
+
+__all__ = ["START_NS", "TYPES", "Scene", "Stream", "header", "image", "message", "stamp"]
+
+TYPES = typestore()
 START_NS = 1_800_000_000 * 10**9
-
-
-def message(type_name, **fields):
-    """Like `sensor_msgs/Imu`. Vectors may be given as lists, and nested messages as dicts."""
-    type_name = type_name if "/msg/" in type_name else type_name.replace("/", "/msg/")
-    definitions = dict(TYPES.fielddefs[type_name][1])
-    assert fields.keys() <= definitions.keys(), (type_name, fields.keys() - definitions.keys())
-    return TYPES.types[type_name](**{n: _value(d, fields.get(n)) for n, d in definitions.items()})
-
-
-def _value(definition, given):
-    kind, detail = definition
-    if kind == Nodetype.BASE:
-        return given if given is not None else "" if detail[0] == "string" else 0
-    if kind == Nodetype.NAME:
-        if isinstance(given, list | tuple | np.ndarray):
-            given = dict(zip("xyzw", map(float, given), strict=False))
-        return message(detail, **(given or {})) if isinstance(given, dict | None) else given
-    (inner_kind, inner), length = detail
-    if inner_kind == Nodetype.BASE and inner[0] != "string":
-        return np.array([0] * length if given is None else given, inner[0]).ravel()
-    return [_value((inner_kind, inner), item) for item in given or ()]
-
-
-def stamp(time_ns):
-    return message("builtin_interfaces/Time", sec=time_ns // 10**9, nanosec=time_ns % 10**9)
-
-
-def header(time_ns, frame=""):
-    return {"stamp": stamp(time_ns), "frame_id": frame}
 
 
 def image(pixels, encoding, time_ns=START_NS, frame="camera"):

@@ -3,7 +3,7 @@
 import os
 import runpy
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from sim2real_bridge.contract.errors import FileError
 
@@ -41,6 +41,35 @@ def load_python(location: str, contract_file: Path, key: str) -> Any:
     except Exception as error:  # noqa: BLE001 (the user's code)
         problem = f"{location} cannot be loaded ({error!r}). Correct the name or the file."
         raise FileError(contract_file, key, problem) from None
+
+
+def require_new(file: Path) -> None:
+    """Call it before the work whose result goes to `file`."""
+    if file.exists():
+        raise FileError(file, "", "is there already, and is left as it is. Choose another name.")
+    if not file.absolute().parent.is_dir():
+        raise FileError(file, "", "is in a folder that does not exist. Create it first.")
+
+
+def create(file: Path) -> BinaryIO:
+    """A file to write. One that exists is never replaced."""
+    require_new(file)
+    try:
+        return file.open("xb")
+    except OSError as error:
+        raise _unwritable(file, error) from None
+
+
+def write_new(file: Path, text: str) -> None:
+    try:
+        with create(file) as stream:
+            stream.write(text.encode(errors="replace"))
+    except OSError as error:
+        raise _unwritable(file, error) from None
+
+
+def _unwritable(file: Path, error: OSError) -> FileError:
+    return FileError(file, "", f"cannot be written ({error.strerror}). Choose another path.")
 
 
 def read_bytes(file: Path, max_bytes: int) -> bytes:

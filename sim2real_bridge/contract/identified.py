@@ -47,6 +47,7 @@ class IdentifiedJoint(Section):
     time_constant_s: Known = Field(
         None, description="The servo's lag; 2 * zeta / omega for one of the second order [s]."
     )
+    lag_s: Known = Field(None, description="The sum of the two, which slow motion also tells [s].")
     natural_frequency_rad_s: Known = Field(None, description="Omega, for the second order [rad/s].")
     zeta: Known = Field(None, description="For the second order: 1 is critically damped.")
     offset_rad: Known = Field(None, description="Settled position at a command of zero [rad].")

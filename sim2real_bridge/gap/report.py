@@ -8,10 +8,10 @@ from typing import Literal
 
 from jinja2 import Environment, StrictUndefined
 
-from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.files import require_new, write_new
 from sim2real_bridge.gap.report_plots import Plot, Series, draw
 
-__all__ = ["Block", "Bullets", "Plot", "Report", "Section", "Series", "Table", "Verdict"]
+__all__ = ["Block", "Bullets", "Plot", "Report", "Section", "Series", "Table", "Verdict", "require_new"]
 
 
 @dataclass(frozen=True)
@@ -60,22 +60,7 @@ class Report:
 
     def write(self, file: Path) -> None:
         """An existing file is never replaced."""
-        require_new(file)
-        content = self.html().encode(errors="replace")
-        try:
-            with file.open("xb") as stream:
-                stream.write(content)
-        except OSError as error:
-            problem = f"cannot be written ({error.strerror}). Choose another path."
-            raise FileError(file, "", problem) from None
-
-
-def require_new(file: Path) -> None:
-    """Call it before the work whose result goes to `file`."""
-    if file.exists():
-        raise FileError(file, "", "is there already, and is left as it is. Choose another name.")
-    if not file.absolute().parent.is_dir():
-        raise FileError(file, "", "is in a folder that does not exist. Create it first.")
+        write_new(file, self.html())
 
 
 def cell(value: object) -> str:

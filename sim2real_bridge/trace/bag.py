@@ -33,6 +33,10 @@ class Bag:
         except UNREADABLE as error:
             raise self._unreadable(error) from None
         self.types = {c.topic: c.msgtype for c in self._reader.connections}
+        self.definitions = {
+            c.topic: c.msgdef.data if c.msgdef.format.name == "MSG" else ""
+            for c in self._reader.connections
+        }
 
     def close(self) -> None:
         self._reader.close()
@@ -40,12 +44,24 @@ class Bag:
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Topic, time of recording and message, in order."""
         known = self._reader.typestore.types
-        wanted = [c for c in self._reader.connections if c.topic in topics and c.msgtype in known]
         try:
-            for connection, time_ns, data in self._reader.messages(wanted) if wanted else ():
-                yield connection.topic, time_ns, self._reader.deserialize(data, connection.msgtype)
+            for topic, time_ns, data in self.encoded(
+                [topic for topic in topics if self.types.get(topic) in known]
+            ):
+                yield topic, time_ns, self._reader.deserialize(data, self.types[topic])
         except UNREADABLE as error:
             raise self._unreadable(error) from None
+
+    def encoded(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
+        wanted = [c for c in self._reader.connections if c.topic in topics]
+        try:
+            for connection, time_ns, data in self._reader.messages(wanted) if wanted else ():
+                yield connection.topic, time_ns, data
+        except UNREADABLE as error:
+            raise self._unreadable(error) from None
+
+    def count(self, topics: Collection[str]) -> int:
+        return sum(c.msgcount for c in self._reader.connections if c.topic in topics)
 
     def _unreadable(self, error: Exception) -> FileError:
         fix = "Give a bag's folder, or its .mcap or .db3 file; `ros2 bag reindex` mends a cut one."
