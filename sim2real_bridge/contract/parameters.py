@@ -18,6 +18,7 @@ from sim2real_bridge.contract.safety_parameters import (
 )
 from sim2real_bridge.contract.schema import Count, Flag, Live, Range, Section
 from sim2real_bridge.contract.sources import Axes
+from sim2real_bridge.contract.world import JointGaps, World
 
 ALL_JOINTS = "all"
 COMPLIANT_OSCILLATION_HZ = 8.0
@@ -202,8 +203,8 @@ class Realtime(Section):
     cpus: list[Count] = Field([], description="The cores to pin it to. Unset, any.")
 
 
-class SimJoint(Section):
-    """One simulated joint, under its name."""
+class SimJoint(JointGaps):
+    """One simulated joint, under its name. A gap given here replaces that of all joints."""
 
     start_position: float | None = Field(
         None, description="Unset, it is the contract's default position [rad or m]."
@@ -216,7 +217,7 @@ class SimJoint(Section):
     )
 
 
-class Sim(Section):
+class Sim(World):
     """The simulated robot. Ignored on hardware. Delays are rounded up to its step."""
 
     model: str = Field("", description="A MuJoCo file to simulate, in place of the robot's own.")
@@ -224,19 +225,7 @@ class Sim(Section):
     viewer: Flag = Field(False, description="Show the robot in a window.")
     speed: float = Field(1.0, ge=0.01, le=10, description="Of its /clock, against real time.")
     step_s: float = Field(0.005, ge=0.001, le=0.02, description="Period of its clock [s].")
-    sensor_delay_s: float = Field(0.0, ge=0, le=5, description="Age of joint states and tf [s].")
-    camera_delay_s: float = Field(0.0, ge=0, le=5, description="Age of what a camera sees [s].")
-    inference_delay_s: float = Field(0.0, ge=0, le=5, description="Time that inference takes [s].")
-    command_delay_s: float = Field(0.0, ge=0, le=5, description="Controller to servo [s].")
-    jitter: float = Field(0.0, ge=0, le=1, description="Each delay varies by up to this share.")
-    position_noise_rad: float = Field(0.0, ge=0, le=1, description="Standard deviation [rad].")
-    velocity_noise_rad_s: float = Field(0.0, ge=0, le=10, description="Standard deviation [rad/s].")
-    attitude_noise_rad: float = Field(
-        0.0, ge=0, le=1, description="Of a floating base's IMU [rad]."
-    )
-    gyro_noise_rad_s: float = Field(0.0, ge=0, le=10, description="Of that IMU's rate [rad/s].")
-    odometry_noise_m_s: float = Field(0.0, ge=0, le=10, description="Of its velocity [m/s].")
-    joints: dict[str, SimJoint] = Field({}, description="Per-joint settings.")
+    joints: dict[str, SimJoint] = Field({}, description="Per-joint settings.")  # type: ignore[assignment]
 
 
 class Task(Section):

@@ -14,8 +14,11 @@ from sim2real_bridge.motion.setpoints import Setpoints
 from sim2real_bridge.observation.joints import JointReading
 from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.pipeline.compliant_foresight import base_sources
-from sim2real_bridge.sim.delay_line import Delay, DelayLine
+from sim2real_bridge.sim.delay_line import DelayLine, command_link, sensor_link
 from sim2real_bridge.sim.robot import START_NS, start_position
+from sim2real_bridge.sim.world import Stream, per_joint, stream, world_errors
+from sim2real_bridge.sim.world_physics import Pushes, alter_model, carry_weight
+from sim2real_bridge.sim.world_signals import Encoders, Transmission, servo_ratios
 
 FALLEN_UP_COSINE = 0.5
 
@@ -41,25 +44,30 @@ class CompliantRobot:
                 "missing, and simulation needs it or a URDF. Set it.",
             )
         self.plant, self._names = plant, deployment.joints
-        self.gain_errors = np.ones(
-            (2, len(self._names))
-        )  # real over commanded stiffness and damping
+        self.gain_errors = servo_ratios(sim, self._names)  # on stiffness and damping
+        # Where the servo's damping is written on the joint, setting it would erase the drag.
+        by_joint = plant.model.actuator_biasprm[plant.actuators, 2] == 0
+        self._drag = by_joint * per_joint(sim, "joint_drag_nm_s_rad", self._names)
+        with world_errors(deployment):
+            added_kg = alter_model(plant.model, sim, self._names)
+            self._pushes = Pushes(plant.model, sim, self._names, sim.seed, start_ns)
+        if not (sim.model or deployment.parameters.robot.mujoco_model):
+            carry_weight(plant.model, plant.data, added_kg)
         self.base_sources, self._frame = base_sources(deployment)
         self._base = BaseFrame(plant, self._frame) if plant.floats else None
-        self._random = np.random.default_rng([sim.seed, 1])
+        self._encoders = Encoders(sim, self._names, sim.seed)
+        self._random = stream(sim.seed, Stream.BASE_NOISE)
+        self._tilt = np.array([0, sim.attitude_bias_rad, 0])
         self._waiting: list[Setpoints] = []
-        self._bus: DelayLine[Setpoints] = DelayLine(
-            Delay(sim.command_delay_s, sim.jitter, self._random)
-        )
-        self._samples: DelayLine[_Sample] = DelayLine(
-            Delay(sim.sensor_delay_s, sim.jitter, self._random)
-        )
+        self._bus: DelayLine[Setpoints] = command_link(sim, sim.seed)
+        self._samples: DelayLine[_Sample] = sensor_link(sim, sim.seed)
         self.active: Setpoints | None = None
         self._noisy: tuple[_Sample, JointReading] | None = None
         self.place(start_position(deployment))
 
     def place(self, position: Array) -> None:
         self.plant.data.qpos[self.plant.positions] = position
+        self._transmission = Transmission(self._sim, self._names, position)
         self._sample = self._true_state()
 
     @property
@@ -82,11 +90,10 @@ class CompliantRobot:
     @property
     def joint_reading(self) -> JointReading:
         """As late as the sensor delay says, and stamped with when it was measured."""
-        sample, sim, plant = self._sample, self._sim, self.plant
+        sample, plant = self._sample, self.plant
         if self._noisy is None or self._noisy[0] is not sample:
-            position = self._random.normal(sample.qpos[plant.positions], sim.position_noise_rad)
-            velocity = self._random.normal(sample.qvel[plant.velocities], sim.velocity_noise_rad_s)
-            self._noisy = sample, JointReading(sample.time_ns, self._names, position, velocity)
+            read = self._encoders.read(sample.qpos[plant.positions], sample.qvel[plant.velocities])
+            self._noisy = sample, JointReading(sample.time_ns, self._names, *read)
         return self._noisy[1]
 
     def base_reading(self) -> Reading:
@@ -98,9 +105,9 @@ class CompliantRobot:
         parts = {
             "position": sample.qpos[:3],
             "orientation": (
-                base.attitude * Rotation.from_rotvec(sim.attitude_noise_rad * noise[0])
+                base.attitude * Rotation.from_rotvec(self._tilt + sim.attitude_noise_rad * noise[0])
             ).as_quat(),
-            "angular": base.angular + sim.gyro_noise_rad_s * noise[1],
+            "angular": base.angular + sim.gyro_bias_rad_s + sim.gyro_noise_rad_s * noise[1],
             "linear": base.linear + sim.odometry_noise_m_s * noise[2],
         }
         return Reading(sample.time_ns, self._frame, parts, child_frame=self._frame)
@@ -117,15 +124,22 @@ class CompliantRobot:
         while self.now_ns < end_ns:
             for setpoints in bus.take(self.now_ns):
                 self.active = setpoints
-                self.plant.set_gains(*self.gain_errors * [setpoints.stiffness, setpoints.damping])
+                self._set_gains(setpoints.stiffness, setpoints.damping)
             until_ns = min(bus.next_ns or end_ns, end_ns)
             if active := self.active:
                 if self.now_ns > active.stamp_ns + active.timeout_ns:
-                    self.plant.set_gains(0 * active.stiffness, self.gain_errors[1] * active.damping)
-                self.plant.run(active.position, to_s(until_ns - self.now_ns))
+                    self._set_gains(0 * active.stiffness, active.damping)
+                self._pushes.apply(self.plant.data, self.now_ns)
+                duration_s = to_s(until_ns - self.now_ns)
+                target = self._transmission.step(active.position, self.position, duration_s)
+                self.plant.run(target, duration_s)
             self.now_ns = until_ns
         self._samples.put(self._true_state(), self.now_ns)
         *_, self._sample = self._sample, *self._samples.take(self.now_ns)
+
+    def _set_gains(self, stiffness: Array, damping: Array) -> None:
+        on_stiffness, on_damping = self.gain_errors
+        self.plant.set_gains(on_stiffness * stiffness, on_damping * damping + self._drag)
 
     def _true_state(self) -> _Sample:
         return _Sample(self.now_ns, self.plant.data.qpos.copy(), self.plant.data.qvel.copy())

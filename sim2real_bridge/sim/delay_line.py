@@ -1,12 +1,14 @@
-"""A link that delivers in order, late by a delay that may jitter."""
+"""A link that delivers in order, late by a delay that may jitter, and that may drop out."""
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from sim2real_bridge.contract.quantities import to_ns
+from sim2real_bridge.contract.world import World
+from sim2real_bridge.sim.world import Stream, stream
 
 T = TypeVar("T")
 DRIFT_NS = to_ns(0.02)
@@ -27,13 +29,29 @@ class Delay:
         return self._drawn_ns
 
 
+class Dropouts:
+    """Time is cut into stretches, each lost or not. A higher share loses the same ones and more."""
+
+    def __init__(self, share: float, length_s: float, random: np.random.Generator) -> None:
+        self._share, self._length_ns, self._random = share, to_ns(length_s), random
+        self._lost, self._until_ns = False, 0
+
+    def at(self, now_ns: int) -> bool:
+        if self._share and now_ns >= self._until_ns:
+            self._lost = self._random.random() < self._share
+            self._until_ns = now_ns + self._length_ns
+        return self._lost
+
+
 class DelayLine(Generic[T]):
-    def __init__(self, delay: Delay) -> None:
-        self._delay = delay
+    def __init__(self, delay: Delay, dropouts: Dropouts | None = None) -> None:
+        self._delay, self._dropouts = delay, dropouts
         self._queue: deque[tuple[int, T]] = deque()
 
     def put(self, item: T, now_ns: int) -> None:
-        self._queue.append((now_ns + self._delay.at(now_ns), item))
+        due_ns = now_ns + self._delay.at(now_ns)
+        if not (self._dropouts and self._dropouts.at(now_ns)):
+            self._queue.append((due_ns, item))
 
     @property
     def next_ns(self) -> int | None:
@@ -42,3 +60,17 @@ class DelayLine(Generic[T]):
     def take(self, now_ns: int) -> Iterator[T]:
         while self._queue and self._queue[0][0] <= now_ns:
             yield self._queue.popleft()[1]
+
+
+def sensor_link(world: World, seed: int) -> DelayLine[Any]:
+    return DelayLine(
+        Delay(world.sensor_delay_s, world.jitter, stream(seed, Stream.SENSOR_DELAY)),
+        Dropouts(world.sensor_dropout, world.dropout_s, stream(seed, Stream.SENSOR_LOSS)),
+    )
+
+
+def command_link(world: World, seed: int) -> DelayLine[Any]:
+    return DelayLine(
+        Delay(world.command_delay_s, world.jitter, stream(seed, Stream.COMMAND_DELAY)),
+        Dropouts(world.command_dropout, world.dropout_s, stream(seed, Stream.COMMAND_LOSS)),
+    )

@@ -9,13 +9,16 @@ from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.outputs import Sink
 from sim2real_bridge.contract.parameters import SimJoint
-from sim2real_bridge.contract.quantities import Array, to_ns
+from sim2real_bridge.contract.quantities import Array, to_ns, to_s
 from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.dynamics.model import ServoModel
 from sim2real_bridge.observation.joints import JointReading
 from sim2real_bridge.sim.controller import Trajectory, TrajectoryController
-from sim2real_bridge.sim.delay_line import Delay, DelayLine
+from sim2real_bridge.sim.delay_line import DelayLine, command_link, sensor_link
+from sim2real_bridge.sim.world import world_errors
+from sim2real_bridge.sim.world_physics import Pushes, alter_model, carry_weight
+from sim2real_bridge.sim.world_signals import Encoders, Transmission, servo_ratios
 
 START_NS = to_ns(1.0)  # a stamp of zero would read as missing
 SERVO_FREQUENCY_RAD_S = 200.0
@@ -53,9 +56,14 @@ class SimRobot:
             self.plant.add_armature(np.full(len(self._names), rotor))
         stiffness = _setting(deployment, "stiffness", SERVO_FREQUENCY_RAD_S**2 * self.plant.inertia)
         critical = 2 * np.sqrt(stiffness * self.plant.inertia)
-        self.plant.set_gains(stiffness, _setting(deployment, "damping", critical))
-        start = start_position(deployment)
+        gains = np.array([stiffness, _setting(deployment, "damping", critical)])
+        self.plant.set_gains(*gains * servo_ratios(sim, self._names))
+        start, model = start_position(deployment), self.plant.model
+        with world_errors(deployment):
+            added_kg = alter_model(model, sim, self._names)
+            self._pushes = Pushes(model, sim, self._names, sim.seed, start_ns)
         self.plant.reset(start)
+        carry_weight(model, self.plant.data, added_kg)
         self._sinks, self._urdf = deployment.sinks, deployment.urdf
         self._controllers = [
             (s, TrajectoryController(start[s.columns])) for s in self._sinks if not s.is_sampled
@@ -64,14 +72,10 @@ class SimRobot:
         # Joints that are only observed stay at their default.
         self._observed = deployment.contract.observed_joints
         self._passive = deployment.contract.default_pose(observed=True)[len(start) :]
-        self._random = np.random.default_rng([sim.seed, 1])
-        self._noise = np.array([[sim.position_noise_rad], [sim.velocity_noise_rad_s]])
-        self._bus: DelayLine[Array] = DelayLine(
-            Delay(sim.command_delay_s, sim.jitter, self._random)
-        )
-        self._readings: DelayLine[JointReading] = DelayLine(
-            Delay(sim.sensor_delay_s, sim.jitter, self._random)
-        )
+        self._encoders = Encoders(sim, self._names, sim.seed)
+        self._transmission = Transmission(sim, self._names, start)
+        self._bus: DelayLine[Array] = command_link(sim, sim.seed)
+        self._readings: DelayLine[JointReading] = sensor_link(sim, sim.seed)
         self._target = start
         # As late as the sensor delay says, and stamped with when it was measured.
         self.joint_reading = self._measure()
@@ -122,13 +126,14 @@ class SimRobot:
             self.reference[:, sink.columns] = controller.sample(self.now_ns)
         self._bus.put(self.reference[0], self.now_ns)
         *_, self._target = self._target, *self._bus.take(self.now_ns)
-        self.plant.step(self._target, self.plant.substeps)
+        self._pushes.apply(self.plant.data, self.now_ns)
+        target = self._transmission.step(self._target, self.position, to_s(self.step_ns))
+        self.plant.step(target, self.plant.substeps)
         self._readings.put(self._measure(), self.now_ns)
         *_, self.joint_reading = self.joint_reading, *self._readings.take(self.now_ns)
 
     def _measure(self) -> JointReading:
-        noise = self._noise * self._random.standard_normal((2, len(self._names)))
-        position, velocity = self.plant.position + noise[0], self.plant.velocity + noise[1]
+        position, velocity = self._encoders.read(self.plant.position, self.plant.velocity)
         position, velocity = (
             np.append(position, self._passive),
             np.append(velocity, 0 * self._passive),

@@ -14,6 +14,7 @@ from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.frames.transform import Transform
 from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.sim.camera import Camera
+from sim2real_bridge.sim.world_vision import mount_error
 
 
 @dataclass
@@ -41,11 +42,11 @@ class ReachTask:
         if source.type not in ("point", "pose") and not source.intrinsics:
             problem = "cannot carry a goal. Use a point, a pose, or an image with intrinsics."
             raise FileError(deployment.origin, "task.source", problem)
-        self._camera = source.intrinsics and Camera(
-            source.intrinsics, deployment.parameters.sim.seed
-        )
-        self._delay_ns = 0 if source.command else to_ns(deployment.parameters.sim.camera_delay_s)
-        self._seed = deployment.parameters.sim.seed
+        sim = deployment.parameters.sim
+        self._camera = source.intrinsics and Camera(source.intrinsics, sim.seed, sim)
+        self._delay_ns = 0 if source.command else to_ns(sim.camera_delay_s)
+        self._mount_error = None if source.command else mount_error(sim, source.axes or "body")
+        self._seed = sim.seed
         self._goal_ns = to_ns(task.goal_duration_s)
         self._kinematics = Kinematics(urdf, deployment.joints)
         self.goal = lru_cache(maxsize=4)(self._draw_goal)
@@ -74,6 +75,8 @@ class ReachTask:
         goal = self.goal(self.goal_index(stamp_ns))
         if self._sensor_frame != self.settings.frame:
             goal = self._kinematics.lookup(self._sensor_frame, self.settings.frame) @ goal
+        if self._mount_error:
+            goal = self._mount_error.inverse() @ goal
         if self._camera:
             return Reading(
                 stamp_ns, self._sensor_frame, payload=self._camera.picture(goal.translation_m)
