@@ -69,7 +69,7 @@ def test_backlash_is_lost_again_at_a_reversal():
         {"effort_ratio": 0.1},
         {"mass_ratio": 5.0},
         {"payload_kg": 10.0},
-        {"joint_friction_nm": 50.0},
+        {"joint_friction_nm": 80.0},
         {"joint_drag_nm_s_rad": 100.0},
     ],
 )
@@ -137,16 +137,19 @@ def test_light_and_colours_change_the_picture():
 def test_a_pushed_walker_slides_further_on_less_friction_and_less_under_drag(third_party):
     go1 = load_deployment(None, third_party("go1_joystick") / "params.yaml")
 
-    def slide_m(**gaps):
+    def end_m(**gaps):
         robot = CompliantRobot(in_world(go1, World(push_period_s=1.0, **gaps)))
         robot.command(Setpoints(1, robot.now_ns, to_ns(9), robot.position, *go1.servo_gains()))
         for _ in range(200):
             robot.step()
-        return np.linalg.norm(robot.plant.data.qpos[:2])
+        return robot.plant.data.qpos[:2].copy()
 
-    on_ice = slide_m(push_m_s=1.0, friction_ratio=0.02)
-    assert on_ice > 2 * slide_m(push_m_s=1.0, friction_ratio=0.02, drag_n_s_m=200.0)
-    assert on_ice > 1.5 * slide_m(push_m_s=1.0) > 2 * slide_m()
+    def slide_m(**gaps):
+        return np.linalg.norm(end_m(push_m_s=1.0, **gaps) - end_m(**gaps))
+
+    on_ice = slide_m(friction_ratio=0.02)
+    assert on_ice > 2 * slide_m(friction_ratio=0.02, drag_n_s_m=200.0)
+    assert on_ice > 1.5 * slide_m() > 0.01
 
 
 @pytest.mark.parametrize(
