@@ -28,6 +28,7 @@ class _Sample:
     time_ns: int
     qpos: Array
     qvel: Array
+    effort: Array
 
 
 class CompliantRobot:
@@ -93,7 +94,7 @@ class CompliantRobot:
         sample, plant = self._sample, self.plant
         if self._noisy is None or self._noisy[0] is not sample:
             read = self._encoders.read(sample.qpos[plant.positions], sample.qvel[plant.velocities])
-            self._noisy = sample, JointReading(sample.time_ns, self._names, *read)
+            self._noisy = sample, JointReading(sample.time_ns, self._names, *read, sample.effort)
         return self._noisy[1]
 
     def base_reading(self) -> Reading:
@@ -142,4 +143,6 @@ class CompliantRobot:
         self.plant.set_gains(on_stiffness * stiffness, on_damping * damping + self._drag)
 
     def _true_state(self) -> _Sample:
-        return _Sample(self.now_ns, self.plant.data.qpos.copy(), self.plant.data.qvel.copy())
+        data = self.plant.data
+        effort = data.qfrc_actuator[self.plant.velocities]
+        return _Sample(self.now_ns, data.qpos.copy(), data.qvel.copy(), effort)
