@@ -34,11 +34,12 @@ class Plant:
         v, path = 0.0, []
         for target in targets:
             path.append(y)
-            error = target - x
+            error = target - x - v * STEP_S / 2
             error = error - band if error > band else error + band if error < -band else 0.0
             if stiffness:
-                before, grip = v, STEP_S * stiffness * friction
-                v += STEP_S * stiffness * (error - lag_s * v)
+                rate = STEP_S * stiffness / (1 + STEP_S * stiffness * lag_s / 2)
+                before, grip = v, rate * friction
+                v += rate * (error - lag_s * v)
                 v = v - grip if v > grip else v + grip if v < -grip else 0.0
                 x += STEP_S * (before + v) / 2
             else:

@@ -6,4 +6,6 @@ uint64 tick                    # policy calls since that arming
 Tensor[] inputs
 float64[] position             # what relative actions count from [rad or m], in contract order
 float64[] last_target          # what incremental actions count from
+builtin_interfaces/Time made   # when it was built
+builtin_interfaces/Time[] sensed  # the newest stamp then: of the joints, and of each source in order
 bool emulated                  # the action drives the emulated servo, not the relay

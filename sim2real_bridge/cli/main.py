@@ -19,18 +19,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+Record = Annotated[Path | None, typer.Option(help="A new .mcap file for its trace.")]
 
 
 @app.command()
 def demo(
     plot: Annotated[Path, typer.Option(help="Where the plot goes.")] = Path("sim2real_demo.png"),
+    record: Record = None,
     seed: Seed = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Reach for targets with the demo arm under 65 ms of delay, on simulated time."""
     params_file = "package://sim2real_bridge/config/demo.yaml"
-    run(params_file=params_file, plot=plot, seed=seed, settings=settings, as_json=as_json)
+    run(params_file=params_file, plot=plot, record=record, seed=seed, settings=settings, as_json=as_json)
 
 
 @app.command()
@@ -51,6 +53,7 @@ def run(
         ),
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Plot it beside the raw actions.")] = None,
+    record: Record = None,
     seed: Seed = None,
     settings: Settings = None,
     as_json: Json = False,
@@ -60,7 +63,7 @@ def run(
 
     overrides = (settings or []) + ([] if seed is None else [f"sim.seed={seed}"])
     finish(
-        *simulate.run(policy, params_file, overrides, constants or [], duration_s, plot), as_json
+        *simulate.run(policy, params_file, overrides, constants or [], duration_s, plot, record), as_json
     )
 
 

@@ -20,6 +20,7 @@ def run(
     constants: list[str],
     duration_s: float | None,
     plot: Path | None,
+    record: Path | None = None,
 ) -> tuple[dict[str, Any], str]:
     """The result for programs, and for people."""
     if duration_s is not None and not 0.01 <= duration_s <= MAX_DURATION_S:
@@ -39,9 +40,11 @@ def run(
                 f"Nothing in the simulation feeds the source '{name}'. Pass --source "
                 f"{name}=FRAME:X,Y,Z, or describe a task in {deployment.origin}."
             )
-    rollout = simulation.run(duration_s)
+    rollout = simulation.record(record, duration_s) if record else simulation.run(duration_s)
+    files = {name: str(f.absolute()) for name, f in (("trace", record), ("plot", plot)) if f}
+    lines = "".join(f"\n{name.title()}: {file}" for name, file in files.items())
     if plot is None:
-        return rollout.summary(), summary_table({"bridge": rollout})
+        return rollout.summary() | files, summary_table({"bridge": rollout}) + lines
     rollouts = compare_with_raw(deployment, rollout, plot, duration_s, readings)
-    extras = {"raw": rollouts["raw actions"].summary(), "plot": str(plot.absolute())}
-    return rollout.summary() | extras, f"{summary_table(rollouts)}\nPlot: {extras['plot']}"
+    raw = {"raw": rollouts["raw actions"].summary()}
+    return rollout.summary() | raw | files, summary_table(rollouts) + lines

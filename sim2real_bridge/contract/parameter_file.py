@@ -18,8 +18,10 @@ NODES = (
     "trajectory_relay",
     "sim_robot",
     "reach_task",
+    "recorder",
+    "drift_monitor",
 )
-PATH_KEYS = ("policy", "robot.urdf", "robot.mujoco_model", "sim.model")
+PATH_KEYS = ("policy", "robot.urdf", "robot.mujoco_model", "robot.identified", "record.folder", "sim.model")
 ROS_OWN_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 

@@ -18,6 +18,7 @@ from sim2real_bridge.contract.safety_parameters import (
 )
 from sim2real_bridge.contract.schema import Count, Flag, Live, Range, Section
 from sim2real_bridge.contract.sources import Axes
+from sim2real_bridge.contract.trace_parameters import Drift, Record
 from sim2real_bridge.contract.world import JointGaps, World
 
 ALL_JOINTS = "all"
@@ -41,6 +42,11 @@ class Robot(Section):
         "",
         description="For compliant joints: a MuJoCo file with a position actuator on each joint, "
         "to predict with. A floating base needs one, with a floor.",
+    )
+    identified: str = Field(
+        "",
+        description="What `sim2real identify` wrote. Prediction takes its delay, and for compliant "
+        "joints its servo and masses too.",
     )
     setpoint_topic: str = Field("joint_setpoints", description="Where compliant joints listen.")
     controller: str = Field(
@@ -269,6 +275,8 @@ class Parameters(Section):
     operator: Operator = Field(Operator(), description="The external stop and the dead-man switch.")
     rollout: Rollout = Field(Rollout(), description="The stages before full speed.")
     realtime: Realtime = Field(Realtime(), description="Scheduling of the relay.")
+    record: Record = Field(Record(), description="Traces.")
+    drift: Drift = Field(Drift(), description="The drift monitor.")
     sim: Sim = Field(Sim(), description="The simulated robot.")
     task: Task | None = Field(None, description="Goals for a simulated or mock robot.")
 

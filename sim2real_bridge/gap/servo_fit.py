@@ -4,6 +4,7 @@ What is minimized is the error of a simulation, not of a one-step prediction: no
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -25,6 +26,8 @@ FIRST_GUESSES = [(lag_s, 0.0) for lag_s in (0.005, 0.03, 0.1, 0.3, 1.0)]
 SECOND_GUESSES = [(2 * z / w, 1 / w) for w, z in product((3, 6, 12, 25, 50, 120), (0.25, 0.9))]
 # A richer model must lower chi-squared by this much. By chance, one in 200 would.
 SECOND_ORDER_CHI2, NONLINEAR_CHI2 = 7.0, 11.0
+ROUGH_STEPS, MAX_STEPS = 8, 25
+NUDGES = np.array([0.02, 1e-3, 1e-3, 0.02, 0.02, 2e-3, 2e-3, 2e-3])
 RESOLUTION = 1e-3  # of the motion: a smaller error is not worth explaining
 MIN_MOTION_RAD, MIN_MOTION_NOISES = 1e-5, 2.0
 HELD_OUT_BLOCKS = 20  # of which every fourth is held out
@@ -82,7 +85,7 @@ def fit_servo(command: Samples, position: Samples, most_s: float) -> Servo | Non
     """Of a long record, the liveliest `most_s` are used. None if the command hardly moved."""
     sent = command.at(position.time_s)[:, 0]
     chosen = _liveliest(position.time_s, sent, most_s)
-    noise = float(uncertainty.white_noise(position.values[chosen])[0])
+    noise = float(uncertainty.white_noise(position.time_s[chosen], position.values[chosen])[0])
     if sent[chosen].std() < MIN_MOTION_RAD or np.ptp(sent) < MIN_MOTION_NOISES * noise:
         return None
     middle = float(sent[chosen].mean())
@@ -114,25 +117,29 @@ class _Problem:
             low, high = (other, rich) if best is second else (rich, other)
             # Friction comes with the second order, so that has two parameters more.
             best = rich = high if self._beats(high, low, NONLINEAR_CHI2) else low
+        if self._is_sampled(best):
+            self._command = replace(self._command, held=False)
+            return self.solve(middle)
         return replace(self._servo(best, middle), nonlinear=self._servo(rich, middle))
 
     def _windows(self, length_s: float, run_up_s: float) -> Windows:
         return Windows(self._command, self._position, self._chosen, self._noise, length_s, run_up_s)
 
     def _linear_fits(self) -> tuple[_Fit, _Fit]:
-        free, command = [P.DELAY, P.GAIN, P.OFFSET, P.TIME_CONSTANT], self._command
+        free = [P.DELAY, P.GAIN, P.OFFSET, P.TIME_CONSTANT]
         windows = self._windows(PIECE_S, LINEAR_RUN_UP_S)
         first = self._fit(windows, self._guess(FIRST_GUESSES), free)
-        second = self._fit(windows, self._guess(SECOND_GUESSES), [*free, P.INERTIA])
-        if command.held and (steps_s := np.diff(command.time_s)).std() > 0.1 * steps_s.mean():
-            # Uneven rows show whether they are the commands themselves, or samples of a curve.
-            self._command, held = replace(command, held=False), min(first, second, key=_cost)
-            windows = self._windows(PIECE_S, LINEAR_RUN_UP_S)
-            others = [self._fit(windows, fit.parameters, fit.free) for fit in (first, second)]
-            if min(map(_cost, others)) < held.cost:
-                return others[0], others[1]
-            self._command = command
-        return first, second
+        return first, self._fit(windows, self._guess(SECOND_GUESSES), [*free, P.INERTIA])
+
+    def _is_sampled(self, best: _Fit) -> bool:
+        """Uneven rows show whether they are the commands themselves, or samples of a curve."""
+        command, steps_s = self._command, np.diff(self._command.time_s)
+        if not (command.held and steps_s.std() > 0.1 * steps_s.mean()):
+            return False
+        windows, start = copy(best.windows), best.parameters.copy()
+        windows.command = replace(command, held=False)
+        start[P.DELAY] += steps_s.mean() / 2
+        return self._beats(self._fit(windows, start, best.free), best, SECOND_ORDER_CHI2)
 
     def _guess(self, dynamics: list[tuple[float, float]]) -> Array:
         """The best on a grid. The cost has a valley for each period of the motion."""
@@ -158,17 +165,22 @@ class _Problem:
         added = [P.DEAD_BAND, *[P.FRICTION] * second, P.BACKLASH]
         excess = np.sqrt(max(linear.cost - self._noise**2, 0))
         start[added] = max(excess, RESOLUTION * self._size) / 2
+        if second and start[P.INERTIA] < start[P.TIME_CONSTANT] / 4:  # or it would stay there
+            start[[P.DELAY, P.TIME_CONSTANT]] += np.array([-0.3, 0.3]) * start[P.TIME_CONSTANT]
+            start[P.INERTIA] = start[P.TIME_CONSTANT] / 2.5
         if hint:
             shared = hint.parameters[[P.DEAD_BAND, P.FRICTION]].sum() / (1 + second)
             start[added[:-1]], start[P.BACKLASH] = shared, hint.parameters[P.BACKLASH]
             start[P.GAIN] = hint.parameters[P.GAIN]
         windows = self._windows(max(run_up_s, 0.4), run_up_s)
-        return self._fit(windows, start, [*linear.free, *added])
+        rough = self._fit(windows, start, [*linear.free, *added], ROUGH_STEPS)
+        windows.link(rough.parameters)
+        return self._fit(windows, rough.parameters, rough.free)
 
-    def _fit(self, windows: Windows, start: Array, free: list[P]) -> _Fit:
+    def _fit(self, windows: Windows, start: Array, free: list[P], steps: int = MAX_STEPS) -> _Fit:
         units, jacobians = self._units[free], {}
-        # Dead band and play act through corners, which a tiny step would not feel.
-        nudges = np.where(np.array(free) >= P.DEAD_BAND, 2e-4, 2e-5)
+        # Sticking and play act through corners, whose slope over a tiny step means nothing.
+        nudges = NUDGES[free] * (1.0 if P.DEAD_BAND in free else 0.01)
 
         def errors(scaled: Array) -> Array:
             sets = np.tile(start, (len(free) + 1, 1))
@@ -185,7 +197,7 @@ class _Problem:
             bounds=(low, high),
             ftol=max(0.1 / len(self._chosen), 1e-5),
             xtol=1e-5,
-            max_nfev=25,
+            max_nfev=steps,
         )
         parameters = start.copy()
         parameters[free] = units * found.x
@@ -221,7 +233,3 @@ class _Problem:
             bool(travel[held_out].sum() > 0.05 * travel.sum()),
             self._command.held,
         )
-
-
-def _cost(fit: _Fit) -> float:
-    return fit.cost

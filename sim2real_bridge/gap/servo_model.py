@@ -6,6 +6,7 @@ by side, each from a little before its first sample, so the cost in Python is th
 
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from sim2real_bridge.trace.trace import Samples
 
 STEP_S = 0.002
 START_SAMPLES = 7
+LINKS = 3
 
 
 class P(IntEnum):
@@ -49,46 +51,65 @@ class Windows:
         places = (time_s[chosen] - time_s[starts][self._rows]) / STEP_S
         self._steps, self._shares = places.astype(int), (places % 1)[:, None]
         self._grid_s = time_s[starts] + STEP_S * np.arange(self._steps.max() + 2)[:, None]
-        self._command = command
-        self._position, self._velocity = _start_states(position, starts, noise)
+        self.command = command
+        start, velocity = _start_states(position, starts, noise)
+        self._start = np.array([start, velocity, start])  # x, its velocity, and y
 
     def predict(self, parameters: Array) -> Array:
         """(samples, sets), for `parameters` of (sets, P). All sets have the same order."""
-        delays_s, which = np.unique(parameters[:, P.DELAY], return_inverse=True)
-        sent = self._command.mean_over(self._grid_s[..., None] - delays_s, STEP_S)[..., which]
-        target = parameters[:, P.GAIN] * sent + parameters[:, P.OFFSET]
         follow = self._nonlinear if parameters[:, P.DEAD_BAND :].any() else self._linear
-        path = follow(target, parameters)
+        path = follow(self._target(parameters), parameters)
         before, after = path[self._steps, self._rows], path[self._steps + 1, self._rows]
         return np.asarray(before + self._shares * (after - before))
 
+    def link(self, parameters: Array) -> None:
+        """Start each window where the model has the one before, and not where it was measured.
+
+        A joint that sticks, or lies in its play, would keep that measurement's noise for good.
+        """
+        places = np.diff(self._grid_s[0]) / STEP_S
+        rows = np.flatnonzero(places < len(self._grid_s) - 1)
+        steps, shares = places[rows].astype(int), places[rows] % 1
+        target = self._target(parameters[None])
+        for _ in range(LINKS):
+            states: list[Any] = []
+            self._nonlinear(target, parameters[None], states)
+            before, after = (np.array(states)[steps + k, :, rows, 0].T for k in (0, 1))
+            self._start[:, rows + 1] = before + shares * (after - before)
+
+    def _target(self, parameters: Array) -> Array:
+        delays_s, which = np.unique(parameters[:, P.DELAY], return_inverse=True)
+        sent = self.command.mean_over(self._grid_s[..., None] - delays_s, STEP_S)[..., which]
+        return np.asarray(parameters[:, P.GAIN] * sent + parameters[:, P.OFFSET])
+
     def delayed(self, parameters: Array, delays_s: Array) -> Iterator[tuple[float, Array]]:
         """Roughly what linear servos with no gain or offset predict, for each delay."""
-        sent = self._command.mean_over(self._grid_s, STEP_S)
+        sent = self.command.mean_over(self._grid_s, STEP_S)
         path = self._linear(sent[..., None] * np.ones(len(parameters)), parameters)
         for delay_s in delays_s:
             yield delay_s, path[np.maximum(self._steps - round(delay_s / STEP_S), 0), self._rows]
 
     def _linear(self, target: Array, parameters: Array) -> Array:
-        path, start = np.empty_like(target), self._position
+        path, (start, velocity, _) = np.empty_like(target), self._start
         for index, (xx, xv, vx, vv) in enumerate(_transition(parameters).T):
             numerator = [0, 1 - xx, vv * (xx - 1) - xv * vx]
             denominator = [1, -xx - vv, xx * vv - xv * vx]
-            moving = np.array([0 * start, xv * self._velocity])
+            moving = np.array([0 * start, xv * velocity])
             steps = target[..., index] - start
             path[..., index] = start + lfilter(numerator, denominator, steps, 0, moving)[0]
         return path
 
-    def _nonlinear(self, target: Array, parameters: Array) -> Array:
+    def _nonlinear(self, target: Array, parameters: Array, states: list[Any] | None = None) -> Array:
         ones, path = np.ones(target.shape[1:]), np.empty_like(target)
         xx, xv, vx, vv = _transition(parameters)[:, None] * ones
         band, friction, play = (parameters.T[P.DEAD_BAND :, None] * ones) * [[[1]], [[1]], [[0.5]]]
         second, low_band, low_friction, pull = parameters[0, P.INERTIA] > 0, -band, -friction, xx - 1
         stopping = -vv / vx if second else ones
-        x = y = self._position[:, None] * ones
-        v = self._velocity[:, None] * ones
+        x, v, y = self._start[..., None] * ones
         for step, wanted in enumerate(target):
             path[step] = y
+            if states is not None:
+                states.append((x, v, y))
             spring = x - wanted
             spring -= np.minimum(np.maximum(spring, low_band), band)
             if second:

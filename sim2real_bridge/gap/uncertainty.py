@@ -82,8 +82,17 @@ def mean_of(values: Array) -> Estimate:
     return Estimate(float(mean), float(np.sqrt(variance[0, 0])))
 
 
-def white_noise(values: Array) -> Array:
+def roughness(time_s: Array, values: Array) -> Array:
+    """What no parabola through four samples explains, scaled so that white noise keeps its size."""
+    times_s = [time_s[k : len(time_s) - 3 + k] for k in range(4)]
+    weights = np.array(
+        [1 / np.prod([t - u for u in times_s if u is not t], axis=0) for t in times_s]
+    )
+    weights /= np.linalg.norm(weights, axis=0)
+    return np.asarray(sum(weights[k, :, None] * values[k : len(values) - 3 + k] for k in range(4)))
+
+
+def white_noise(time_s: Array, values: Array) -> Array:
     """Each column's standard deviation about a smooth course. Jumps in it are passed over."""
-    rough = np.abs(np.diff(values, n=3, axis=0))
-    # Nine in ten of a normal distribution are within 1.645 deviations.
-    return np.asarray(np.quantile(rough, 0.9, axis=0) / (1.645 * np.sqrt(20)))
+    # Three in four of a normal distribution are within 1.15 deviations.
+    return np.asarray(np.quantile(np.abs(roughness(time_s, values)), 0.75, axis=0) / 1.15)

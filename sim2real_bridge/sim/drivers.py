@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.frames.transform import TransformTree
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.motion.setpoints import Setpoints
+from sim2real_bridge.motion.spline import Spline
 from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.pipeline.compliant_relay import CompliantRelay
 from sim2real_bridge.pipeline.frame_checker import FrameChecker
@@ -26,6 +28,9 @@ from sim2real_bridge.sim.controller import Trajectory
 from sim2real_bridge.sim.delay_line import Delay
 from sim2real_bridge.sim.robot import SimRobot
 from sim2real_bridge.sim.timer import Timer
+
+if TYPE_CHECKING:
+    from sim2real_bridge.sim.recorder import SimRecorder
 
 Robot = SimRobot | CompliantRobot
 FOR_EVER_NS = 2**62
@@ -60,6 +65,7 @@ class Driver:
     """Feeds a normalizer and a runner from the simulated robot."""
 
     WATCHED = True
+    recorder: "SimRecorder | None" = None
 
     def __init__(
         self,
@@ -79,6 +85,8 @@ class Driver:
 
     def sense(self, source: str, reading: Reading) -> None:
         self.normalizer.sensors.sources[source].add(reading)
+        if self.recorder:
+            self.recorder.source(source, reading, self._robot.now_ns)
 
     def start(self) -> list[str]:
         """Try to take control. Returns what prevents it."""
@@ -101,6 +109,8 @@ class Driver:
         if due and (observation := normalizer.step(robot.now_ns)):
             self._inference.waiting = observation
             normalizer.requests.note_preprocessing(0)  # simulated time stands still meanwhile
+            if self.recorder:
+                self.recorder.observation(observation, normalizer, robot.now_ns)
         return due
 
 
@@ -166,10 +176,14 @@ class BridgeDriver(Driver):
             for sink, timer in self._sampled:
                 if timer.fires(now_ns) and (values := relay.sample(sink, now_ns)) is not None:
                     self._robot.hold(values, sink)
+        if self.recorder:
+            self.recorder.status(relay, normalizer, now_ns)
         return relay.supervisor.reason if relay.supervisor.at_rest_after_stop else ""
 
     def _deliver_actions(self, now_ns: int) -> None:
         for observation, action in self._inference.replies(now_ns):
+            if self.recorder:
+                self.recorder.action(action, now_ns)
             emulated = self.normalizer.on_action(action, now_ns)
             chunk = emulated if observation.emulated else action
             if chunk and self.relay.on_chunk(chunk, now_ns):
@@ -183,7 +197,7 @@ class BridgeDriver(Driver):
         if isinstance(relay, CompliantRelay) and isinstance(robot, CompliantRobot):
             for setpoints in relay.step(now_ns):
                 robot.command(setpoints)
-                self.normalizer.on_commands(setpoints.epoch, setpoints, now_ns)
+                self._tell(setpoints.epoch, setpoints, now_ns)
         elif isinstance(relay, StiffRelay) and isinstance(robot, SimRobot):
             for watch in relay.robot.controllers:
                 watch.on_state(robot.reference_reading(watch.sink))
@@ -196,11 +210,18 @@ class BridgeDriver(Driver):
                         )
                 relay.sent(proposal)
                 if supervisor.stage is not Stage.START_POSE:
-                    self.normalizer.on_commands(
+                    self._tell(
                         supervisor.epoch, proposal.command, now_ns, relay.speed_scale
                     )
         if relay.shadowed is not None:
-            self.normalizer.on_commands(supervisor.epoch, None, now_ns)
+            self._tell(supervisor.epoch, None, now_ns)
+
+    def _tell(
+        self, epoch: int, command: Spline | Setpoints | None, now_ns: int, speed_scale: float = 1.0
+    ) -> None:
+        self.normalizer.on_commands(epoch, command, now_ns, speed_scale)
+        if self.recorder:
+            self.recorder.commands(epoch, command, now_ns, speed_scale)
 
 
 class RawDriver(Driver):

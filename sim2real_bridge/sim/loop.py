@@ -1,7 +1,9 @@
 """A policy against the simulated robot, on simulated time and without ROS."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 from sim2real_bridge.checks.offline import sound_policy
 from sim2real_bridge.contract.deployment import Deployment
@@ -55,6 +57,11 @@ class Simulation:
                 self.driver.sense(source, replace(reading, stamp_ns=robot.now_ns))
             if task:
                 self.driver.sense(task.settings.source, task.reading(robot.now_ns))
+        if recorder := self.driver.recorder:
+            recorder.joints(robot.joint_reading, robot.now_ns)
+            recorder.sensors(robot.plant.data, robot.now_ns)
+            if isinstance(robot, SimRobot):
+                recorder.reference(self.driver.commanded, robot.now_ns)
         stopped = self.driver.step()
         robot.step()
         error_m = 0.0
@@ -96,4 +103,19 @@ class Simulation:
             rollout.prediction = self.driver.normalizer.foresight.description
             rollout.underruns = relay.counts.underruns
             rollout.fault = rollout.fault or relay.supervisor.reason
+        return rollout
+
+    def record(self, file: Path, duration_s: float | None = None) -> Rollout:
+        """Run, and write a trace. Without a task, only a fault labels it."""
+        from sim2real_bridge.sim.recorder import SimRecorder  # rosbags is slow to import
+
+        recorder = self.driver.recorder = SimRecorder(file, self.deployment, self.robot.plant.model)
+        with closing(recorder.writer) as writer:
+            rollout = self.run(duration_s)
+            cause = isinstance(self.driver, BridgeDriver) and self.driver.relay.supervisor.cause
+            writer.note_outcome(
+                success=rollout.summary()["success"] if rollout.goals or rollout.fault else None,
+                termination=cause.value if cause else "fault" if rollout.fault else "finished",
+                reason=rollout.fault,
+            )
         return rollout
