@@ -88,6 +88,7 @@ class ServoModel:
         self.data = mujoco.MjData(self.model)
         self._position_index = np.array([self.model.joint(name).qposadr[0] for name in joints])
         self._velocity_index = np.array([self.model.joint(name).dofadr[0] for name in joints])
+        self._effort = np.zeros(len(joints))
 
     @property
     def position(self) -> Array:
@@ -99,7 +100,8 @@ class ServoModel:
 
     @property
     def effort(self) -> Array:
-        return np.asarray(self.data.qfrc_actuator[self._velocity_index])
+        """After `step_measuring`: the mean over that step."""
+        return self._effort
 
     @property
     def inertia(self) -> Array:
@@ -123,3 +125,16 @@ class ServoModel:
     def step(self, target: Array, substeps: int) -> None:
         self.data.ctrl[:] = target
         mujoco.mj_step(self.model, self.data, substeps)
+
+    def step_measuring(self, target: Array) -> None:
+        """One period. A stiff servo's effort at any one instant is mostly the target's steps."""
+        model, data, dofs = self.model, self.data, self._velocity_index
+        data.ctrl[:], total, before = target, np.zeros(model.nv), self.velocity
+        for _ in range(self.substeps):
+            mujoco.mj_step(model, data)
+            total += data.qfrc_actuator
+        # The integrator damps with each substep's new velocity, unless the servo is saturated.
+        own = data.actuator_force
+        free = (own == data.qfrc_actuator[dofs]) & (np.abs(own) != model.actuator_forcerange[:, 1])
+        implicit = free * model.actuator_biasprm[:, 2] * (self.velocity - before)
+        self._effort = (total[dofs] + implicit) / self.substeps

@@ -128,7 +128,7 @@ class SimRobot:
         *_, self._target = self._target, *self._bus.take(self.now_ns)
         self._pushes.apply(self.plant.data, self.now_ns)
         target = self._transmission.step(self._target, self.position, to_s(self.step_ns))
-        self.plant.step(target, self.plant.substeps)
+        self.plant.step_measuring(target)
         self._readings.put(self._measure(), self.now_ns)
         *_, self.joint_reading = self.joint_reading, *self._readings.take(self.now_ns)
 
