@@ -8,6 +8,8 @@ import numpy as np
 from benchmarks._third_party import ROOT, assemble
 from sim2real_bridge.contract.deployment import load_deployment
 from sim2real_bridge.observation.readings import Reading
+from sim2real_bridge.sim.compliant_robot import CompliantRobot
+from sim2real_bridge.trace.loading import load_trace
 from sim2real_bridge.sim.loop import Simulation
 from sim2real_bridge.sim.task import ReachTask
 
@@ -16,7 +18,8 @@ ENCODERS = {"sim.position_noise_rad": 2e-4, "sim.velocity_noise_rad_s": 0.004}
 EFFORT_NOISE_SHARE = 0.002  # of the joint's torque limit, at most 0.1 Nm
 SLIP_NOISE_M_S = 0.01
 # Each gap is `sim.<name>`, drawn evenly from its range and added to the nominal value. A ratio
-# is set. A third number says that it goes either way.
+# is set. A third number says that it goes either way. A torque limit is a share of the highest
+# torque in the simulated run, since a limit above that would be no gap.
 TIMING = {
     "command_delay_s": (0.01, 0.05),
     "sensor_delay_s": (0.01, 0.04),
@@ -50,7 +53,7 @@ LEGS = {
         "motor_gain": (0.65, 0.85),
         "dead_band_rad": (0.01, 0.04),
         "backlash_rad": (0.015, 0.06),
-        "effort_ratio": (0.2, 0.3),
+        "effort_ratio": (0.5, 0.8),
     },
     "transition": {"mass_ratio": (1.15, 1.4), "joint_friction_nm": (0.7, 2.0)},
     "contact": {"friction_ratio": (0.2, 0.5)},
@@ -106,7 +109,7 @@ ROBOTS = {
                 "motor_gain": (0.4, 0.75),
                 "command_gain": (0.85, 0.96),
                 "dead_band_rad": (0.001, 0.005),
-                "effort_ratio": (0.2, 0.3),
+                "effort_ratio": (0.5, 0.8),
             },
             "transition": {"payload_kg": (0.5, 2.0), "joint_friction_nm": (2.0, 8.0)},
             "contact": {"friction_ratio": (0.5, 0.85)},
@@ -133,7 +136,7 @@ ROBOTS = {
         "params.yaml",
         4.0,
         {},
-        with_more(LEGS, actuator={"effort_ratio": (0.25, 0.35)}),
+        LEGS,
         walks=True,
     ),
 }
@@ -199,6 +202,12 @@ def inject(robot, kinds, nominal, random):
     return settings
 
 
+def torque_limits(file):
+    plant = CompliantRobot(load_deployment(None, file)).plant
+    model, own = plant.model, plant.model.actuator_forcerange[plant.actuators, 1]
+    return np.where(own > 0, own, model.jnt_actfrcrange[model.actuator_trnid[plant.actuators, 0], 1])
+
+
 def make_pair(name, kinds, seed, scratch):
     """Writes the two traces, and returns their files and what was injected."""
     robot, random = ROBOTS[name], np.random.default_rng(seed)
@@ -206,6 +215,10 @@ def make_pair(name, kinds, seed, scratch):
     nominal = load_deployment(None, file, robot.settings).parameters.sim
     gaps = inject(robot, [kind for kind in kinds if kind in CAUSES], nominal, random)
     for side, extra in (("sim", {}), ("real", gaps)):
+        if "sim.effort_ratio" in extra:
+            trace = load_trace(files[0])
+            peaks = np.quantile(np.abs(trace.effort), 0.99, axis=0)
+            extra["sim.effort_ratio"] *= float(np.max(peaks / torque_limits(file)))
         settings = robot.settings | extra | {"sim.seed": int(random.integers(2**31))}
         if side == "real" and "evaluation" in kinds:  # the real task needs more than the proxy
             settings["task.tolerance_m"] = float(random.uniform(1e-5, 2e-4))

@@ -51,7 +51,7 @@ class _Router:
         self, deployment: Deployment, live: LiveCheck, tree: RecordedTree, bag: Bag, namespace: str
     ) -> None:
         self.handlers: dict[str, list[Callable[[Any, int], object]]] = defaultdict(list)
-        self._bag, self._namespace, self._tree = bag, f"/{namespace.strip('/')}".rstrip("/"), tree
+        self._bag, self._namespace = bag, f"/{namespace.strip('/')}".rstrip("/")
         sensors = live.normalizer.sensors
         sensors.joints.hint = self._route(
             deployment.topic(JOINT_STATES),
@@ -76,8 +76,8 @@ class _Router:
                 ["control_msgs/msg/JointTrajectoryControllerState"],
                 lambda m, _, w=watch: w.on_state(*decoding.read_controller_state(m)),  # type: ignore[misc]
             )
-        self._route("/tf", ["tf2_msgs/msg/TFMessage"], partial(self._add_transforms, False))
-        self._route("/tf_static", ["tf2_msgs/msg/TFMessage"], partial(self._add_transforms, True))
+        self._route("/tf", ["tf2_msgs/msg/TFMessage"], partial(add_transforms, tree, False))
+        self._route("/tf_static", ["tf2_msgs/msg/TFMessage"], partial(add_transforms, tree, True))
 
     def _absolute(self, topic: str) -> str:
         return topic if topic.startswith("/") else f"{self._namespace}/{topic}"
@@ -92,9 +92,10 @@ class _Router:
         others = [name for name, kind in self._bag.types.items() if kind in types]
         return f"The bag has no {topic}" + (f", but has {', '.join(others)}. " if others else ". ")
 
-    def _add_transforms(self, static: bool, message: Any, _: int) -> None:
-        for transform in message.transforms:
-            stamp_ns = None if static else decoding.nanoseconds(transform.header.stamp)
-            with suppress(SensorError):  # tf2 ignores an invalid rotation too
-                pose = decoding.read_transform(transform)
-                self._tree.add(transform.header.frame_id, transform.child_frame_id, pose, stamp_ns)
+
+def add_transforms(tree: RecordedTree, static: bool, message: Any, _: int = 0) -> None:
+    for transform in message.transforms:
+        stamp_ns = None if static else decoding.nanoseconds(transform.header.stamp)
+        with suppress(SensorError):  # tf2 ignores an invalid rotation too
+            pose = decoding.read_transform(transform)
+            tree.add(transform.header.frame_id, transform.child_frame_id, pose, stamp_ns)

@@ -59,6 +59,7 @@ class IdentifiedJoint(Section):
     stiffness_ratio: Known = Field(None, description="Real over nominal servo stiffness.")
     damping_ratio: Known = Field(None, description="Real over nominal damping, the servo's too.")
     damping_nm_s_rad: Known = Field(None, description="That damping itself [Nm s/rad].")
+    drag_nm_s_rad: Known = Field(None, description="What of it the effort overcomes [Nm s/rad].")
     friction_nm: Known = Field(None, description="Dry friction [Nm].")
 
     @model_validator(mode="after")

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from sim2real_bridge.contract.errors import BridgeError, suggest
 from sim2real_bridge.gap import task_evidence
 from sim2real_bridge.gap.drive_evidence import drive_evidence, has_efforts
@@ -125,7 +127,7 @@ def diagnose(
         raise BridgeError(f"--signal {name}: the runs share no such signal. {suggest(name, shared)}")
     each = []
     for pair in pairs:
-        each.append(list(with_pooled(_evidence(pair, signals or {}, notes))))
+        each.append(list(with_pooled(_evidence(pair, signals or {}, notes), len(pair.sim.joints))))
         progress(len(each) / len(pairs))
     evidence = discounted(over_runs(each, min(len(sims), len(reals))))
     others = {one.quantity.gap for one in evidence if one.score > 1}
@@ -148,14 +150,14 @@ def rank(evidence: Sequence[Evidence]) -> list[Finding]:
 
 
 def discounted(evidence: Sequence[Evidence]) -> list[Evidence]:
-    """What is not direct counts for less, the more there is that could have caused it."""
-    direct = [one for one in evidence if one.quantity.direct]
-
-    def discount(one: Evidence) -> float:
-        causes = (other.score for other in direct if other.quantity.gap != one.quantity.gap)
-        return 1.0 if one.quantity.direct else min(max([1.0, *causes]) ** 2, MAX_DISCOUNT)
-
-    return [replace(one, discount=discount(one)) for one in evidence]
+    """Evidence counts for less, the more there is in lower tiers that could have caused it."""
+    done: list[Evidence] = []
+    for tier in sorted({one.quantity.tier for one in evidence}):
+        scores = {finding.gap: finding.score for finding in rank(done)}
+        for one in (one for one in evidence if one.quantity.tier == tier):
+            cause = max(score for gap, score in scores.items() if gap != one.quantity.gap)
+            done.append(replace(one, discount=float(np.clip(cause**2, 1, MAX_DISCOUNT))))
+    return done
 
 
 def robot_evidence(pair: Pair) -> Iterator[Evidence]:

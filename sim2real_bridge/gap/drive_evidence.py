@@ -1,16 +1,17 @@
 """Evidence from between a command and its joint: by the efforts if there are any, else by a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from sim2real_bridge.contract.quantities import Array
-from sim2real_bridge.gap import identify
+from sim2real_bridge.gap import identify, uncertainty
 from sim2real_bridge.gap.evidence import Evidence, Quantity, between, onset_s
 from sim2real_bridge.gap.pairing import Pair
+from sim2real_bridge.gap.sensor_evidence import MAX_SAMPLES, quantum
 from sim2real_bridge.gap.servo_fit import Servo
-from sim2real_bridge.gap.servo_law import Law, Term, fit_law, saturated, velocity_of
+from sim2real_bridge.gap.servo_law import Change, JointRun, Law, velocity_of
 from sim2real_bridge.gap.servo_model import P
 from sim2real_bridge.gap.timing_evidence import DELAY_FLOOR_S
 from sim2real_bridge.gap.uncertainty import Estimate
@@ -18,7 +19,7 @@ from sim2real_bridge.gap.uncertainty import Estimate
 FIT_S = 20.0
 RESOLVED_S = 0.0015  # a delay that is known this well can be told from the servo's own lag
 GAIN_FLOOR, OFFSET_FLOOR_RAD, LOST_FLOOR_RAD = 0.015, 0.004, 0.002
-SHARE_FLOOR, SPRING_FLOOR_RAD = 0.07, 4e-4
+SHARE_FLOOR, LEAST_RAD = 0.07, 4e-4
 IDENTIFY = "Run `sim2real identify`, and simulate and predict with its result."
 
 DELAY = Quantity(
@@ -57,11 +58,13 @@ LOST = Quantity(
     "Take up the play or the dead band of {subject}, or train with {real} of it.",
     pools=True,
 )
+DEAD_BAND = replace(LOST, name="dead band", repair="Remove the dead band from the drive of {subject}, or train with {real} of it.")
+PLAY = replace(LOST, name="backlash", repair="Take up the play in {subject}, or train with {real} of it.")
 SOFTNESS = Quantity(
     "actuator",
     "error for a given effort",
     "%",
-    "Correct the servo gain or torque constant of {subject}, or scale the simulator's to match.",
+    "Correct the servo gains or torque constant of {subject}, or divide the simulator's by {real}.",
     pools=True,
 )
 FADE = Quantity(
@@ -73,7 +76,7 @@ FADE = Quantity(
 )
 DAMPING = Quantity(
     "actuator",
-    "damping over stiffness",
+    "added damping, over the stiffness,",
     "ms",
     "Correct the damping gain of {subject}, or simulate the real one.",
     pools=True,
@@ -84,6 +87,18 @@ CEILING = Quantity(
     "%",
     "Raise the torque limit of {subject}, or train with it at {real} of the simulated peak.",
 )
+SOFT = ("softness", "spring", "fade")
+BY_TERM = {  # and the least change that matters
+    "delay_s": (DELAY, DELAY_FLOOR_S),
+    "offset": (OFFSET, OFFSET_FLOOR_RAD),
+    "gain": (GAIN, GAIN_FLOOR),
+    "dead_band": (DEAD_BAND, LOST_FLOOR_RAD),
+    "play": (PLAY, 2 * LOST_FLOOR_RAD),
+    "softness": (SOFTNESS, SHARE_FLOOR),
+    "spring": (SOFTNESS, SHARE_FLOOR),
+    "damping_s": (DAMPING, 1.5 * DELAY_FLOOR_S),
+    "fade": (FADE, 1.5 * SHARE_FLOOR),
+}
 TOP_SPEED = Quantity(
     "actuator",
     "share of its motion at top speed",
@@ -92,7 +107,7 @@ TOP_SPEED = Quantity(
     only_rises=True,
 )
 NO_EFFORT = "Without efforts, more mass or drag looks the same as a softer servo. Record them."
-SLOWNESS = Quantity("transition", "time constant", "ms", IDENTIFY, False, NO_EFFORT, pools=True)
+SLOWNESS = Quantity("transition", "time constant", "ms", IDENTIFY, 1, NO_EFFORT, pools=True)
 INERTIA = replace(SLOWNESS, name="inverse natural frequency")
 FRICTION = replace(SLOWNESS, name="dry friction over stiffness", unit="mrad")
 MISFIT = Quantity(
@@ -100,7 +115,7 @@ MISFIT = Quantity(
     "motion that no servo explains",
     "%",
     "Look for saturation in {subject}. Record its effort, which shows it.",
-    direct=False,
+    tier=1,
     caveat="Without efforts, saturation looks the same as an outside force. Record them.",
     only_rises=True,
 )
@@ -111,58 +126,58 @@ def has_efforts(pair: Pair) -> bool:
 
 
 def drive_evidence(pair: Pair) -> Iterator[Evidence]:
+    if has_efforts(pair):
+        return law_evidence(pair)
+    return fit_evidence(pair, identify.servos(pair.sim, FIT_S), identify.servos(pair.real, FIT_S))
+
+
+def fit_evidence(
+    pair: Pair, sims: Iterable[Servo | None], reals: Iterable[Servo | None]
+) -> Iterator[Evidence]:
+    velocities = velocity_of(pair.sim), velocity_of(pair.real)
+    for index, (joint, sim, real) in enumerate(zip(pair.sim.joints, sims, reals, strict=True)):
+        if sim and real:
+            yield from _from_fits(joint, sim, real, pair.scale[index])
+            ours, theirs = (_top_speed_share(velocity[:, index]) for velocity in velocities)
+            if real.unexplained > 2 * sim.unexplained + 0.02:
+                yield Evidence(TOP_SPEED, joint, ours, theirs, 0.0, 0.1)
+
+
+def law_evidence(pair: Pair) -> Iterator[Evidence]:
     traces = pair.sim, pair.real
     velocities = [velocity_of(trace) for trace in traces]
-    if not has_efforts(pair):
-        fits = zip(*(identify.servos(trace, FIT_S) for trace in traces), strict=True)
-        for index, (ours, theirs) in enumerate(fits):
-            if ours and theirs:
-                yield from _from_fits(pair.sim.joints[index], ours, theirs, pair.scale[index])
-                shares = [_top_speed_share(velocity[:, index]) for velocity in velocities]
-                yield Evidence(TOP_SPEED, pair.sim.joints[index], *shares, 0.0, 0.2)  # type: ignore[call-arg]
-        return
+    noise = uncertainty.white_noise(pair.real.time_s[:MAX_SAMPLES], pair.real.position[:MAX_SAMPLES])
+    step = max(quantum(column) for trace in traces for column in trace.position.T)
     for index, joint in enumerate(pair.sim.joints):
-        centre, scale = float(pair.sim.position[:, index].mean()), pair.scale[index]
-        sim, real = (
-            fit_law(trace, velocity, index, centre, scale)
-            for trace, velocity in zip(traces, velocities, strict=True)
-        )
-        if sim and real:
-            yield from _from_laws(joint, sim, real, centre, scale)
-        yield from _ceiling(pair, index)
+        sim, real = (JointRun(t, v, index) for t, v in zip(traces, velocities, strict=True))
+        if not (sim.is_usable and real.is_usable):
+            continue
+        # Below an encoder's step, a joint seems not to follow at all.
+        least = LEAST_RAD * pair.scale[index] + (step + noise[index]) / 2
+        law, _ = sim.explain(sim.fit(), 0.0, least)
+        livelier = np.clip(real.liveliness / max(sim.liveliness, 1e-12), 1, 10)
+        law, changes = real.explain(law, livelier * sim.cost(law) + _noise_cost(real, law), least)
+        # The simulator's compliance is known for the efforts that it saw, and no further.
+        stretch = max(real.peak / max(sim.peak, 1e-12), 1)
+        for change in changes:
+            found = _from_change(joint, change, real.time_s, pair.scale[index], least)
+            yield replace(found, floor=found.floor * (stretch**2 if change.term in SOFT else 1))
+        if real.peak < sim.peak and (since_s := real.saturation_s(law, least)) is not None:
+            yield Evidence(CEILING, joint, 1.0, real.peak / sim.peak, 0.0, SHARE_FLOOR, since_s)
 
 
-def _from_laws(joint: str, sim: Law, real: Law, centre: float, scale: float) -> Iterator[Evidence]:
-    change = real.coefficients - sim.coefficients
-
-    def compare(quantity: Quantity, floor: float, *terms: Term) -> Evidence:
-        effect = np.abs(real.features[:, terms] @ change[list(terms)])
-        since_s = onset_s(real.time_s, effect)
-        return between(quantity, joint, sim.sum_of(*terms), real.sum_of(*terms), floor, since_s)
-
-    delay = compare(DELAY, DELAY_FLOOR_S, Term.DELAY)
-    if delay.error > RESOLVED_S:
-        yield compare(LAG, DELAY_FLOOR_S, Term.DELAY, Term.LAG)
-    else:
-        yield delay
-        floor_s = DELAY_FLOOR_S + 2 * SHARE_FLOOR * abs(sim.coefficients[Term.LAG])
-        yield compare(DAMPING, floor_s, Term.LAG)
-    gain = compare(GAIN, GAIN_FLOOR, Term.GAIN)
-    yield replace(gain, sim=gain.sim + 1, real=gain.real + 1)
-    yield _offset(compare(OFFSET, OFFSET_FLOOR_RAD * scale, Term.OFFSET), gain, centre)
-    lost = Term.DEAD_BAND, Term.COMMAND_PLAY, Term.OUTPUT_PLAY
-    yield compare(LOST, LOST_FLOOR_RAD * scale, *lost)
-    compliance = sim.sum_of(Term.COMPLIANCE)
-    if compliance.value > 3 * compliance.error:
-        spring = max(float(sim.features[:, Term.COMPLIANCE].std()) * compliance.value, 1e-12)
-        floor = SHARE_FLOOR + SPRING_FLOOR_RAD * scale / spring
-        for quantity, term, more in ((SOFTNESS, Term.COMPLIANCE, 1), (FADE, Term.FADE, 1.5)):
-            yield _as_share(compare(quantity, 0.0, term), compliance.value, more * floor)
+def _noise_cost(run: JointRun, law: Law) -> float:
+    return float(uncertainty.white_noise(run.time_s, run.residuals(law)[:, None])[0] ** 2)
 
 
-def _as_share(evidence: Evidence, whole: float, floor: float) -> Evidence:
-    sim, real, error = (value / whole for value in (evidence.sim, evidence.real, evidence.error))
-    return replace(evidence, sim=sim, real=real, error=error, floor=floor)
+def _from_change(joint: str, change: Change, time_s: Array, scale: float, least: float) -> Evidence:
+    quantity, floor = BY_TERM[change.term]
+    if others := [BY_TERM[t][0].name for t in change.rivals if BY_TERM[t][0].gap != quantity.gap]:
+        alike = f"In this motion, another {others[0]} would look the same as this {quantity.name}."
+        quantity = replace(quantity, caveat=f"{alike} A run of `sim2real excite` has more to go by.")
+    before, after, error = change.before, change.after, change.error
+    floor = max(floor * (scale if quantity.unit == "mrad" else 1), abs(after - before) * least / change.effect)
+    return Evidence(quantity, joint, before, after, error, floor, onset_s(time_s, change.excess))
 
 
 def _offset(at_centre: Evidence, gain: Evidence, centre: float) -> Evidence:
@@ -171,14 +186,6 @@ def _offset(at_centre: Evidence, gain: Evidence, centre: float) -> Evidence:
     low, high = sorted([0.0, *(explained * centre)])[::2] if gain.score > 0.7 else (0.0, 0.0)
     rest = at_centre.difference - np.clip(at_centre.difference, low, high)
     return replace(at_centre, real=at_centre.sim + float(rest))
-
-
-def _ceiling(pair: Pair, index: int) -> Iterator[Evidence]:
-    sim, real = (np.asarray(trace.effort)[:, index] for trace in (pair.sim, pair.real))
-    if (flat := saturated(real)).any() and (peak := np.quantile(np.abs(sim), 0.998)):
-        share, since_s = float(np.abs(real[flat]).mean() / peak), pair.real.time_s[flat.argmax()]
-        if share < 1 or saturated(sim).any():
-            yield Evidence(CEILING, pair.sim.joints[index], 1.0, share, 0.0, 0.08, float(since_s))
 
 
 def _from_fits(joint: str, sim: Servo, real: Servo, scale: float) -> Iterator[Evidence]:
@@ -219,7 +226,7 @@ def _at(servo: Servo, command: float) -> Estimate:
 
 
 def _top_speed_share(velocity: Array) -> float:
-    """Of the way that a joint went. A sine makes 0.44 of it within a tenth of its top speed."""
+    """Of the way that a joint went."""
     speed = np.abs(velocity)
     top = np.quantile(speed, 0.98)
     return float(speed[speed > 0.8 * top].sum() / max(speed.sum(), 1e-12))

@@ -19,13 +19,13 @@ ALL = "all joints"
 
 @dataclass(frozen=True)
 class Quantity:
-    """It is `direct` if gaps of other kinds leave it as it is."""
+    """Gaps of other kinds leave one of `tier` 0 as it is. Others may follow from a lower tier."""
 
     gap: str
     name: str
     unit: str  # that it is shown in
     repair: str
-    direct: bool = True
+    tier: int = 0
     caveat: str = ""  # what else would look the same
     only_rises: bool = False
     pools: bool = False  # over the joints
@@ -60,11 +60,14 @@ class Evidence:
 
     @property
     def text(self) -> str:
+        return self.described("in simulation", "on the robot")
+
+    def described(self, before: str, after: str) -> str:
         sim, real, reach = (self._shown(v) for v in (self.sim, self.real, 1.96 * self.error))
         name = self.quantity.name
         return (
-            f"{name[0].upper()}{name[1:]} of {self.subject}: {sim} in simulation, {real} on the "
-            f"robot (\N{PLUS-MINUS SIGN}{reach})."
+            f"{name[0].upper()}{name[1:]} of {self.subject}: {sim} {before}, {real} {after} "
+            f"(\N{PLUS-MINUS SIGN}{reach})."
         )
 
     @property
@@ -103,7 +106,7 @@ def between(
     return Evidence(quantity, subject, float(sim.value), float(real.value), error, floor, since_s)
 
 
-def with_pooled(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
+def with_pooled(evidence: Iterable[Evidence], joints: int) -> Iterator[Evidence]:
     """What is faint in each joint may be plain in all together."""
     groups = defaultdict(list)
     for one in evidence:
@@ -117,7 +120,8 @@ def with_pooled(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
             weights /= weights.sum()
             # The joints' errors are neither independent nor the same.
             error = np.sqrt(np.linalg.norm(weights * errors) * (weights @ errors))
-            yield replace(_mean(group, weights, float(error)), subject=ALL)
+            subject = ALL if len(group) == joints else ", ".join(one.subject for one in group)
+            yield replace(_mean(group, weights, float(error)), subject=subject)
 
 
 def over_runs(pairs: Sequence[Sequence[Evidence]], runs: int) -> list[Evidence]:

@@ -98,7 +98,7 @@ def servos(trace: Trace, most_s: float) -> Iterator[Servo | None]:
 def identify(trace: Trace, progress: Callable[[float], None] = lambda _: None) -> Identification:
     joints = {}
     for name, servo in zip(trace.joints, servos(trace, MOST_S), strict=True):
-        joints[name] = _judge(servo)
+        joints[name] = judge(servo)
         progress(len(joints) / len(trace.joints))
     return Identification(Path(trace.name).name, joints, notes=list(trace.notes))
 
@@ -125,7 +125,7 @@ def quantities(servo: Servo) -> dict[str, Estimate]:
     return found | {"noise_rad": servo.noise}
 
 
-def _judge(servo: Servo | None) -> JointResult:
+def judge(servo: Servo | None) -> JointResult:
     if servo is None:
         return JointResult(None, notes=[f"Its command hardly moved. {EXCITE}."])
     result, found = JointResult(servo), quantities(servo)

@@ -8,47 +8,34 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.gap import uncertainty
-from sim2real_bridge.gap.evidence import Evidence, Quantity, onset_s
+from sim2real_bridge.gap.evidence import ALL, Evidence, Quantity, between, onset_s
 from sim2real_bridge.gap.pairing import Pair
-from sim2real_bridge.gap.servo_law import STILL_RAD_S, velocity_of
+from sim2real_bridge.gap.smoothed import Smoothed
+from sim2real_bridge.gap.uncertainty import Estimate
 from sim2real_bridge.trace.trace import Samples, Trace
 
-STEP_S, SMOOTHING_S, STRIDE = 0.005, 0.02, 4
 MAX_ROWS, MIN_ROWS, MAX_NEIGHBOURS = 12_000, 30, 6
 FLOOR_SHARE, LIGHT_JOINT_SHARE = 0.07, 0.01
+MIN_STRENGTH = 0.02
+STRIDE_ROWS, MIN_BEARING_SHARE = 25, 0.05
 WEIGH = "Weigh the links and the payload, or run `sim2real identify --model`, and correct the model."
 RUB = "Look for wear or a dragging cable at {subject}, or add the friction to the simulator."
-MASS = Quantity("transition", "effort for the same motion", "%", WEIGH, direct=False, pools=True)
+MASS = Quantity("transition", "effort for the same motion", "%", WEIGH, tier=1, pools=True)
 FRICTION = replace(MASS, name="effort against the motion", repair=RUB)
-
-
-class _Motion:
-    """Smoothed alike, which keeps a linear relation between them."""
-
-    def __init__(self, trace: Trace, scale: Array) -> None:
-        grid_s = np.arange(trace.time_s[0], trace.time_s[-1], STEP_S)
-        edge = round(3 * SMOOTHING_S / STEP_S)
-        rows = slice(edge, -edge, max(STRIDE, len(grid_s) // MAX_ROWS))
-
-        def smooth(values: Array, order: int = 0) -> Array:
-            even = Samples(trace.time_s, values).at(grid_s)
-            return np.asarray(gaussian_filter1d(even, SMOOTHING_S / STEP_S, 0, order)[rows])
-
-        velocity = velocity_of(trace)
-        self.time_s, self.effort = grid_s[rows], smooth(np.asarray(trace.effort))
-        self.position, self.velocity = smooth(trace.position), smooth(velocity)
-        self.acceleration = smooth(velocity, 1) / STEP_S
-        self.direction = smooth(np.tanh(velocity / (STILL_RAD_S * scale)))
+WEIGHT = replace(MASS, name="steady effort", pools=False)
+LOSS = replace(FRICTION, name="work lost per distance, over the mean effort,", pools=False)
 
 
 def load_evidence(pair: Pair) -> Iterator[Evidence]:
-    sim, real = (_Motion(trace, pair.scale) for trace in (pair.sim, pair.real))
+    sim, real = (Smoothed(trace, np.asarray(trace.effort), pair.scale, MAX_ROWS) for trace in (pair.sim, pair.real))
     if min(len(sim.time_s), len(real.time_s)) < MIN_ROWS:
         return
+    if pair.same_task:
+        yield from _over_strides(sim, real)
     is_real = np.repeat([0.0, 1.0], [len(sim.time_s), len(real.time_s)])[:, None]
     effort, position, velocity, acceleration, direction = (
         np.vstack([getattr(sim, name), getattr(real, name)])
@@ -62,17 +49,40 @@ def load_evidence(pair: Pair) -> Iterator[Evidence]:
         inertial = np.hstack([acceleration[:, near], acceleration[:, [index]] * position[:, near]])
         steady = np.hstack([np.ones_like(is_real), position[:, near]])
         shared = np.hstack([inertial, steady, rubbing])
-        first, _, _ = uncertainty.regress(shared, effort[:, index])
-        inertia = inertial @ first[: inertial.shape[1]]
-        own = is_real * np.column_stack([inertia, np.ones(len(effort)), rubbing])
-        found, covariance, _ = uncertainty.regress(np.hstack([own, shared]), effort[:, index])
+        shared /= np.maximum(np.linalg.norm(shared, axis=0), 1e-12)
+        # Joints that move in step leave directions in which only the runs' noise differs.
+        bases, strengths, mixes = np.linalg.svd(shared, full_matrices=False)
+        kept = strengths > MIN_STRENGTH * strengths[0]
+        first = mixes[kept].T @ (bases[:, kept].T @ effort[:, index] / strengths[kept])
+        inertia, shared = shared[:, : inertial.shape[1]] @ first[: inertial.shape[1]], bases[:, kept]
         size = max(sizes[index], 1e-12)
         floor = FLOOR_SHARE + LIGHT_JOINT_SHARE * sizes.max() / size
-        for quantity, terms in ((MASS, slice(0, 2)), (FRICTION, slice(2, 4))):
-            change = own[len(sim.time_s) :, terms] @ found[terms]
-            chi2 = found[terms] @ uncertainty.inverse(covariance[terms, terms]) @ found[terms]
+        weighing = np.column_stack([inertia, np.ones(len(effort))])
+        tests = (MASS, weighing, effort, floor), (FRICTION, rubbing, velocity, floor + sim.ripple[index] / size)
+        for quantity, terms, along, least in tests:
+            own = is_real * terms
+            found, covariance, _ = uncertainty.regress(np.hstack([own, shared]), effort[:, index])
+            change = own[len(sim.time_s) :] @ found[:2]
+            chi2 = found[:2] @ uncertainty.inverse(covariance[:2, :2]) @ found[:2]
             share, sigmas = np.sqrt(np.mean(change**2)) / size, np.sqrt(max(chi2, 1e-12))
-            along = real.effort[:, index] if quantity is MASS else real.velocity[:, index]
-            signed = float(np.copysign(share, change @ along))
+            signed = float(np.copysign(share, change @ along[len(sim.time_s) :, index]))
             since_s = onset_s(real.time_s, np.abs(change))
-            yield Evidence(quantity, joint, 1.0, 1 + signed, float(share / sigmas), floor, since_s)
+            yield Evidence(quantity, joint, 1.0, 1 + signed, float(share / sigmas), least, since_s)
+
+
+def _over_strides(sim: Smoothed, real: Smoothed) -> Iterator[Evidence]:
+    """A floor's forces spoil that model. Over whole strides they are only the robot's weight."""
+    bearing = sim.effort.mean(axis=0)
+    if bearing @ bearing > MIN_BEARING_SHARE * np.mean(np.sum(sim.effort**2, axis=1)):
+        weights = [_mean(m.effort @ bearing / (bearing @ bearing)) for m in (sim, real)]
+        yield between(WEIGHT, ALL, weights[0], weights[1], FLOOR_SHARE, 0.0)
+    usual = np.abs(sim.effort).mean() + 1e-12
+    losses = [
+        _mean(np.sum(m.effort * m.velocity, axis=1) / (np.abs(m.velocity).sum(axis=1).mean() + 1e-12) / usual)
+        for m in (sim, real)
+    ]
+    yield between(LOSS, ALL, losses[0], losses[1], FLOOR_SHARE, 0.0)
+
+
+def _mean(values: Array) -> Estimate:
+    return uncertainty.mean_of(uniform_filter1d(values, min(STRIDE_ROWS, len(values) // 4)))

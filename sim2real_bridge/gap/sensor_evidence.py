@@ -49,7 +49,7 @@ def sensor_evidence(pair: Pair) -> Iterator[Evidence]:
         )
         for part in sorted(ours.keys() & theirs.keys()):
             unit, floor, _ = sources.PARTS[part]
-            quantity = replace(POSITION_NOISE, name=f"{part} noise", unit=unit, pools=False)
+            quantity = replace(POSITION_NOISE, name=f"{part} noise", unit=unit, pools=False, tier=2)
             names = [name] * ours[part].values.shape[1]
             if ours[part].values.shape[1:] == theirs[part].values.shape[1:]:
                 found = list(_noise(quantity, names, ours[part], theirs[part], floor / 2))
@@ -60,7 +60,7 @@ def sensor_evidence(pair: Pair) -> Iterator[Evidence]:
         repair = LIGHT if start.part == "colour" else BIAS.repair
         quantity = replace(BIAS, name=f"offset in {start.part}", unit=unit, repair=repair)
         # One reading, or two, say little of their own spread.
-        error = start.error or min(noise.get((start.source, start.part), 0.0) * 2, floor)
+        error = start.error or 2 * noise.get((start.source, start.part), 0.0)
         yield Evidence(quantity, start.source, 0.0, start.size, error, floor, 0.0)
 
 
@@ -75,7 +75,7 @@ def joint_noise(pair: Pair) -> Iterator[Evidence]:
             both = Samples(sim.time_s, ours), Samples(real.time_s, theirs)
             yield from _noise(quantity, joints, *both, floor * pair.scale)
     for index, joint in enumerate(joints):
-        steps = [_quantum(trace.position[:MAX_SAMPLES, index]) for trace in (sim, real)]
+        steps = [quantum(trace.position[:, index]) for trace in (sim, real)]
         floor = 3 * POSITION_FLOOR_RAD * pair.scale[index]
         yield Evidence(QUANTUM, joint, steps[0], steps[1], 0.0, floor, 0.0)
 
@@ -93,7 +93,7 @@ def _noise(
         for stride in [min(round(max(periods_s) / period_s), len(samples.time_s) // MIN_SAMPLES)]
     )
     ours, theirs = (uncertainty.white_noise(s.time_s, s.values) for s in (sim, real))
-    errors = 1.5 * np.hypot(ours / np.sqrt(len(sim.time_s)), theirs / np.sqrt(len(real.time_s)))
+    errors = 2 * ours * np.sqrt(1 / len(sim.time_s) + 1 / len(real.time_s))
     floors, rough = floor + NOISE_FLOOR_SHARE * ours, uncertainty.roughness(real.time_s, real.values)
     for index, name in enumerate(names):
         excess = np.minimum(np.abs(rough[:, index]), 2 * theirs[index]) - ours[index]
@@ -101,9 +101,9 @@ def _noise(
         yield Evidence(quantity, name, *values, onset_s(real.time_s[3:], excess))  # type: ignore[call-arg]
 
 
-def _quantum(position: np.ndarray) -> float:
+def quantum(position: np.ndarray) -> float:
     """Zero unless the readings lie on a grid, and visit most of it."""
-    steps = np.diff(np.unique(position))
+    steps = np.diff(np.unique(position[:MAX_SAMPLES]))
     if len(steps) < 5:
         return 0.0
     multiples = steps / (step := float(steps.min()))

@@ -1,113 +1,207 @@
 """How a joint's error goes with its effort. What the joint carries or touches has no part in that.
 
-    position = gain * command(t - delay) + offset - compliance * effort - lag * velocity - lost motion
+    error = play(gain * command(t - delay)) + offset - position, less the dead band
+    error = compliance * effort + lag * velocity, unless the effort is at its ceiling
 
-The position is on the left since its noise, times a stiff servo's gain, would swamp the effort.
+Ordinary motion cannot pin all of these down at once. So the simulator's law is fitted first, and
+then the fewest changes to it are sought that explain the robot.
 """
 
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.optimize import minimize_scalar
 
-from sim2real_bridge.contract.quantities import Array, Mask
+from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.gap import uncertainty
 from sim2real_bridge.gap.uncertainty import Estimate
-from sim2real_bridge.trace.trace import Samples, Trace
+from sim2real_bridge.trace.trace import Trace
 
-BLOCK_S = 0.02
-SEARCH_BLOCKS = 600
-DELAYS_S = np.arange(-0.01, 0.3, 0.01)
-MIN_BLOCKS = 30
-STILL_RAD_S = 0.03
-
-
-class Term(IntEnum):
-    GAIN = 0  # less 1
-    OFFSET = 1  # at the centre
-    DELAY = 2
-    COMPLIANCE = 3
-    LAG = 4
-    FADE = 5  # of the compliance, over the run
-    DEAD_BAND = 6
-    COMMAND_PLAY = 7
-    OUTPUT_PLAY = 8
+BLOCK_S, SETTLE_S = 0.01, 0.03
+MIN_BLOCKS, PIECES, PIECE_BLOCKS = 25, 30, 60
+DELAYS_S = np.append(np.arange(-0.005, 0.06, 0.0025), np.arange(0.06, 0.5, 0.01))
+# In the order in which they are believed, where two explain a run equally well.
+TERMS = ("delay_s", "offset", "gain", "dead_band", "play", "softness", "spring", "damping_s", "fade")
+TIE = 0.1  # of what is left to explain
+MAX_CHANGES, WORTH = 3, 0.5  # a change must explain this share of the excess
 
 
 @dataclass(frozen=True)
 class Law:
-    coefficients: Array
-    covariance: Array
-    time_s: Array
-    features: Array
-    residuals: Array
+    compliance: float
+    lag_s: float
+    delay_s: float
+    offset: float = 0.0
+    gain: float = 1.0
+    dead_band: float = 0.0
+    play: float = 0.0
+    softness: float = 1.0  # on the compliance: a weaker motor
+    spring: float = 1.0  # on the compliance and the lag: a lower stiffness
+    damping_s: float = 0.0  # added to the lag
+    fade: float = 0.0  # the share by which the compliance has grown at the end
 
-    def sum_of(self, *terms: Term) -> Estimate:
-        return self.weighted(np.isin(np.arange(len(Term)), terms).astype(float))
 
-    def weighted(self, weights: Array) -> Estimate:
-        variance = max(weights @ self.covariance @ weights, 0.0)
-        return Estimate(float(weights @ self.coefficients), float(np.sqrt(variance)))
+@dataclass(frozen=True)
+class Change:
+    term: str
+    before: float
+    after: float
+    error: float
+    effect: float  # on the position, RMS
+    excess: Array  # that it explains, in each block
+    rivals: list[str]  # that would explain as much
 
 
 def velocity_of(trace: Trace) -> Array:
     if trace.velocity is not None:
         return trace.velocity
-    smooth = gaussian_filter1d(trace.position, max(0.006 / trace.period_s, 0.5), axis=0, mode="nearest")
-    time_s = gaussian_filter1d(trace.time_s, max(0.006 / trace.period_s, 0.5), mode="nearest")
-    return np.asarray(np.gradient(smooth, time_s, axis=0))
-
-
-def saturated(effort: Array) -> Mask:
-    """Where a joint's effort lies on a ceiling."""
-    size = np.abs(effort)
-    top = size >= 0.99 * np.quantile(size, 0.998)
-    # A steady load is no ceiling, and nor is the crest of a smooth curve.
-    is_flat = top.sum() >= max(5, 0.6 * (size >= 0.9 * size.max()).sum())
-    return np.asarray(top & is_flat & (top.mean() < 0.9) & (size.max() > 0))
-
-
-def fit_law(trace: Trace, velocity: Array, joint: int, centre: float, scale: float) -> Law | None:
-    assert trace.effort is not None
-    width = max(round(BLOCK_S / trace.period_s), 1)
-    if (count := len(trace.time_s) // width) < MIN_BLOCKS:
-        return None
-    time_s, position, speed, effort = (
-        array[: count * width].reshape(count, width)
-        for array in (trace.time_s, trace.position[:, joint], velocity[:, joint], trace.effort[:, joint])
+    width = max(0.006 / trace.period_s, 0.5)
+    position, time_s = (
+        gaussian_filter1d(values, width, axis=0, mode="nearest")
+        for values in (trace.position, trace.time_s)
     )
-    command, step_s = trace.command.column(joint), trace.period_s
-    changes = np.sign(np.diff(command.values[:, 0], prepend=command.values[0, 0]))
-    latest = np.maximum.accumulate(np.arange(len(changes)) * (changes != 0))
-    heading = Samples(command.time_s, changes[latest, None], held=True)
-    usable = ~saturated(effort).any(axis=1) & (time_s[:, 0] >= command.time_s[0] + 0.03)
-    progress = (time_s - time_s.mean()) / trace.duration_s
-    push = np.tanh(effort / max(0.02 * float(effort.std()), 1e-9))
-    own = [-effort, -speed, -effort * progress, -push, -np.tanh(speed / (STILL_RAD_S * scale))]
-    fixed, position = np.stack([term.mean(axis=1) for term in own], axis=1), position.mean(axis=1)
+    return np.asarray(np.gradient(position, time_s, axis=0))
 
-    def sent(rows: Array, delay_s: float) -> Array:
-        return np.asarray(command.mean_over(time_s[rows] - delay_s - step_s / 2, step_s).mean(axis=1))
 
-    def design(rows: Array, delay_s: float, linear: bool) -> tuple[Array, Array]:
-        target = sent(rows, delay_s)
-        slope = (sent(rows, delay_s + 1e-3) - sent(rows, delay_s - 1e-3)) / 2e-3 if linear else 0 * target
-        play = -heading.at(time_s[rows] - delay_s)[..., 0].mean(axis=1)
-        columns = [target - centre, np.ones(len(rows)), slope, *fixed[rows].T[:4], play, fixed[rows, 4]]
-        return np.stack(columns, axis=1), position[rows] - target
+class JointRun:
+    """One joint of a trace with efforts. Of a long one, stretches that are evenly spread."""
 
-    def cost(delay_s: float) -> float:
-        features, error = design(few, delay_s, False)
-        fitted = features @ (uncertainty.inverse(features.T @ features) @ (features.T @ error))
-        return float(np.mean((error - fitted) ** 2))
+    def __init__(self, trace: Trace, velocity: Array, joint: int) -> None:
+        assert trace.effort is not None
+        self._command, self._step_s = trace.command.column(joint), trace.period_s
+        self._width = width = max(round(BLOCK_S / trace.period_s), 1)
+        first = int(trace.time_s.searchsorted(self._command.time_s[0] + SETTLE_S))
+        rows = np.arange(first, len(trace.time_s) - (len(trace.time_s) - first) % width)
+        if len(rows) > PIECES * (size := PIECE_BLOCKS * width):
+            starts = np.linspace(first, len(trace.time_s) - size, PIECES).astype(int)
+            rows = (starts[:, None] + np.arange(size)).ravel()
+        self._time_s, self._position = trace.time_s[rows], trace.position[rows, joint]
+        self._speed, self.effort = velocity[rows, joint], trace.effort[rows, joint]
+        self._progress = (self._time_s - trace.time_s[0]) / trace.duration_s
+        self.time_s = self._time_s[::width]
+        self.is_usable = len(self.time_s) >= MIN_BLOCKS
+        if not self.is_usable:
+            return
+        # The law need not hold where the effort is highest, since that may be its ceiling.
+        self.peak = float(np.quantile(np.abs(self.effort), 0.998))
+        self._at_peak = self._blocks(np.abs(self.effort) >= 0.96 * self.peak) > 0
+        self._counts = ~maximum_filter1d(self._at_peak, 3) | (self._at_peak.mean() > 0.5)
+        self.liveliness = float(np.mean(self._speed**2))
+        self._sent = lru_cache(maxsize=256)(self._sent_uncached)
 
-    if len(rows := np.flatnonzero(usable)) < MIN_BLOCKS or sent(rows, 0).std() < 1e-5 * scale:
-        return None
-    few = rows[:: len(rows) // SEARCH_BLOCKS + 1]
-    coarse_s = min(DELAYS_S, key=cost)
-    delay_s = float(min(coarse_s + np.arange(-3, 4) * 0.0025, key=cost))
-    features, error = design(rows, delay_s, True)
-    coefficients, covariance, residuals = uncertainty.regress(features, error)
-    coefficients[Term.DELAY] += delay_s
-    return Law(coefficients, covariance, time_s[rows, 0], features, residuals)
+    def _sent_uncached(self, delay_s: float, play: float) -> Array:
+        if not play:
+            return self._command.mean_over(self._time_s - delay_s - self._step_s / 2, self._step_s)
+        sent, half = self._sent(delay_s, 0.0).tolist(), play / 2
+        return np.array(
+            list(accumulate(sent, lambda y, x: x - half if y < x - half else min(y, x + half)))
+        )
+
+    def _blocks(self, values: Array) -> Array:
+        return np.asarray(values.reshape(-1, self._width).sum(axis=1) / self._width)
+
+    def residuals(self, law: Law) -> Array:
+        return np.asarray(self._everywhere(law) * self._counts)
+
+    def saturation_s(self, law: Law, least: float) -> float | None:
+        """When the error first asked for clearly more than the peak effort, if it did."""
+        direction = np.sign(self._blocks(self.effort))
+        beyond = self._everywhere(law) * direction * self._at_peak
+        clear = beyond > 5 * np.sqrt(self.cost(law)) + least
+        return float(self.time_s[clear.argmax()]) if clear.sum() >= 2 else None
+
+    def _error(self, law: Law) -> Array:
+        error = law.gain * self._sent(law.delay_s, law.play) + law.offset - self._position
+        return error - np.clip(error, -law.dead_band, law.dead_band) if law.dead_band else error
+
+    def _everywhere(self, law: Law) -> Array:
+        error = self._error(law)
+        compliance = law.compliance * (law.softness * law.spring + law.fade * self._progress)
+        lag_s = law.lag_s * law.spring + law.damping_s
+        return self._blocks(error - compliance * self.effort - lag_s * self._speed)
+
+    def cost(self, law: Law) -> float:
+        residuals = self.residuals(law)
+        return float(residuals @ residuals / len(residuals))
+
+    def fit(self) -> Law:
+        """The plain law, with no term below zero. Of delays that fit alike, the shortest."""
+        own = np.array([self._blocks(v) for v in (self.effort, self._speed, 0 * self._speed - 1)]).T
+        errors = np.array([self._blocks(self._sent(d, 0.0) - self._position) for d in DELAYS_S]).T
+        own, errors = own[self._counts], errors[self._counts]
+        found = uncertainty.inverse(own.T @ own) @ own.T @ errors
+        found[0], found[1] = np.maximum(found[0], 0), np.maximum(found[1], -self._step_s)
+        costs = ((errors - own @ found) ** 2).mean(axis=0)
+        best = int((costs <= (1 + TIE) * costs.min()).argmax())
+        return Law(found[0, best], found[1, best], DELAYS_S[best], found[2, best])
+
+    def gains(self) -> tuple[Estimate, Estimate]:
+        """The stiffness, and the damping that the effort includes."""
+        law, _ = self.explain(self.fit(), 0.0, float(self._position.std()) / 300)
+        error = self._blocks(self._error(law))
+        terms = np.array([error, -self._blocks(self._speed), np.ones(len(error))]).T[self._counts]
+        # The neighbours share the motion and not the noise, which would shrink both gains.
+        neighbours = np.roll(terms, 1, axis=0) + np.roll(terms, -1, axis=0)
+        effort = self._blocks(self.effort)[self._counts]
+        found, covariance, left = uncertainty.regress(terms, effort, neighbours)
+        if left.std() > 0.3 * effort.std():  # the noise is larger than the spring's stretch
+            return uncertainty.UNKNOWN, uncertainty.UNKNOWN
+        errors = np.sqrt(np.diag(covariance))
+        return Estimate(found[0], errors[0]), Estimate(found[1], errors[1])
+
+    def explain(self, start: Law, usual_cost: float, least: float) -> tuple[Law, list[Change]]:
+        """The fewest changes that bring the cost near the usual. `least` is an RMS worth that."""
+        law, terms, rivals = start, list[str](), {}
+        while len(terms) < MAX_CHANGES and (cost := self.cost(law)) > 1.3 * usual_cost + least**2:
+            trials = {t: self._refit(law, [t, *terms]) for t in TERMS if t not in terms}
+            costs = {term: self.cost(trial) for term, trial in trials.items()}
+            lowest = min(costs.values())
+            near = lowest + max(TIE * lowest, least**2)
+            term, *rivals_now = (term for term, found in costs.items() if found <= near)
+            share = WORTH if terms else WORTH / 2
+            if cost - costs[term] < max(share * (cost - min(usual_cost, lowest)), least**2):
+                break
+            law, terms, rivals[term] = trials[term], [*terms, term], rivals_now
+        return law, list(self._changes(start, law, rivals, usual_cost))
+
+    def _refit(self, law: Law, terms: list[str]) -> Law:
+        for term in terms if len(terms) == 1 else [*terms, *terms]:
+            law = self._best(law, term)
+        return law
+
+    def _best(self, law: Law, term: str) -> Law:
+        def at(value: float) -> Law:
+            return replace(law, **{term: value})
+
+        if term not in ("delay_s", "dead_band", "play"):  # the residuals are linear in the others
+            now = self.residuals(law)
+            slope = self.residuals(at(getattr(law, term) + 0.01)) - now
+            return at(getattr(law, term) - 0.01 * (slope @ now) / max(slope @ slope, 1e-30))
+        size = np.abs(self.residuals(at(0.0))).max()
+        grid = DELAYS_S if term == "delay_s" else size * np.array([0, 0.1, 0.25, 0.5, 1, 1.5, 2.2])
+        best = int(np.argmin([self.cost(at(value)) for value in grid]))
+        low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        found = minimize_scalar(
+            lambda value: self.cost(at(value)),
+            bounds=(low, high),
+            options={"xatol": 0.03 * (high - low) + 1e-12},
+        )
+        return min(at(found.x), at(grid[best]), key=self.cost)
+
+    def _changes(
+        self, start: Law, law: Law, rivals: dict[str, list[str]], usual_cost: float
+    ) -> Iterator[Change]:
+        left = self.residuals(law)
+        independent = len(left) / uncertainty.correlation_factor(left)
+        # By chance, and by what the law still leaves unexplained.
+        doubt = np.sqrt(left @ left / len(left) / independent + max(self.cost(law) - usual_cost, 0) / 36)
+        for term, others in rivals.items():
+            before, after = getattr(start, term), getattr(law, term)
+            excess = self.residuals(replace(law, **{term: before})) - left
+            effect = max(float(np.sqrt(np.mean(excess**2))), 1e-15)
+            error = abs(after - before) * float(doubt) / effect
+            yield Change(term, float(before), float(after), error, effect, np.abs(excess), others)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.stats import fisher_exact
 
 from sim2real_bridge.gap import uncertainty
@@ -12,6 +13,7 @@ from sim2real_bridge.gap.pairing import Pair
 from sim2real_bridge.trace.trace import Samples, Trace
 
 FLOOR_SHARE = 0.1
+SMOOTHING = 9  # samples
 REPEATS_WITHIN = 0.2  # runs whose joints agree better than this would repeat a signal as well
 SETTLED_SHARE = 0.02
 WORDS = {
@@ -33,7 +35,7 @@ SUCCESS = Quantity(
     "%",
     "The motion agrees and the verdicts do not. Make the simulator's success test check what the "
     "real task needs.",
-    direct=False,
+    tier=3,
     caveat="A fault in something that no recorded signal shows would look the same.",
 )
 
@@ -59,13 +61,16 @@ def signal_evidence(pair: Pair, name: str, gap: str) -> Iterator[Evidence]:
     if len(time_s) < 10:
         return
     sim, real = ours.at(time_s), theirs.at(time_s + later_s)
+    noise = np.linalg.norm(uncertainty.white_noise(time_s, real)) / np.sqrt(SMOOTHING)
+    sim, real = (uniform_filter1d(values, SMOOTHING, axis=0) for values in (sim, real))
     start = np.median(sim[:5], axis=0) if sim.shape[1] > 1 or np.ptp(sim) == 0 else _base(sim)
     sim, real = (np.linalg.norm(values - start, axis=1) for values in (sim, real))
     change = uncertainty.mean_of(real - sim)
-    noise = float(np.hypot(*uncertainty.white_noise(time_s, np.stack([sim, real], axis=1))))
-    chance = max(change.error * min(pair.mismatch / REPEATS_WITHIN, 1), noise / np.sqrt(len(sim)))
-    floor = FLOOR_SHARE * max(sim.mean(), real.mean() / 3) + noise + 1e-3 * np.abs(start).max()
-    quantity = Quantity(gap, "mean excursion", "", REPAIRS[gap], direct=False)
+    # If nothing differed, the robot's signal would scatter as the simulator's does.
+    scatter = min(change.error, 2 * uncertainty.mean_of(sim).error)
+    chance = max(scatter * min(pair.mismatch / REPEATS_WITHIN, 1), noise * np.sqrt(SMOOTHING / len(sim)))
+    floor = FLOOR_SHARE * sim.mean() + noise + 1e-3 * np.abs(start).max()
+    quantity = Quantity(gap, "mean excursion", "", REPAIRS[gap], tier=1)
     since_s = onset_s(time_s + later_s, np.abs(real - sim))
     values = (float(value) for value in (sim.mean(), real.mean(), chance, floor))
     yield Evidence(quantity, name, *values, since_s)  # type: ignore[call-arg]

@@ -67,11 +67,19 @@ def correlation_factor(residuals: Array) -> float:
     return max(float(np.mean(power**2) / max(np.mean(power) ** 2, 1e-300)), 1.0)
 
 
-def regress(features: Array, target: Array) -> tuple[Array, Array, Array]:
-    """The coefficients, their covariance and the residuals."""
-    coefficients = inverse(features.T @ features) @ (features.T @ target)
+def regress(
+    features: Array, target: Array, instruments: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """The coefficients, their covariance and the residuals.
+
+    `instruments` go with the features but not with their noise, which then biases nothing.
+    """
+    clean = features
+    if instruments is not None:
+        clean = instruments @ (inverse(instruments.T @ instruments) @ (instruments.T @ features))
+    coefficients = inverse(clean.T @ clean) @ (clean.T @ target)
     residuals = target - features @ coefficients
-    return coefficients, covariance(features, residuals), residuals
+    return coefficients, covariance(clean, residuals), residuals
 
 
 def mean_of(values: Array) -> Estimate:
@@ -93,6 +101,6 @@ def roughness(time_s: Array, values: Array) -> Array:
 
 
 def white_noise(time_s: Array, values: Array) -> Array:
-    """Each column's standard deviation about a smooth course. Jumps in it are passed over."""
-    # Three in four of a normal distribution are within 1.15 deviations.
-    return np.asarray(np.quantile(np.abs(roughness(time_s, values)), 0.75, axis=0) / 1.15)
+    """Each column's standard deviation about a smooth course. Only its calmest parts count."""
+    # Three in ten of a normal distribution are within 0.385 deviations.
+    return np.asarray(np.quantile(np.abs(roughness(time_s, values)), 0.3, axis=0) / 0.385)

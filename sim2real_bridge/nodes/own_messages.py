@@ -12,13 +12,10 @@ from sim2real_bridge.motion.spline import Spline
 from sim2real_bridge.nodes.messages import doubles, duration_message, time_message
 from sim2real_bridge.observation.decoding import nanoseconds
 from sim2real_bridge.observation.latency import Estimate
+from sim2real_bridge.pipeline.messages import read_chunk, read_commands, read_observation, read_setpoints
 from sim2real_bridge.pipeline.normalizer import Observation
 
-
-def _rows(values: "array[float]", columns: int) -> Array:
-    """Left flat if they do not fit, for the receiver's check to report."""
-    flat = np.array(values)
-    return flat.reshape(-1, columns) if columns and len(flat) % columns == 0 else flat
+__all__ = ["read_chunk", "read_commands", "read_observation", "read_setpoints"]
 
 
 def write_observation(observation: Observation) -> msg.Observation:
@@ -37,22 +34,6 @@ def write_observation(observation: Observation) -> msg.Observation:
     )
 
 
-def read_observation(message: msg.Observation) -> Observation:
-    """Raises ValueError or TypeError if a tensor's data do not match its type and shape."""
-    inputs = {t.name: np.frombuffer(t.data, t.dtype).reshape(t.shape) for t in message.inputs}
-    anchors = np.array(message.position), np.array(message.last_target)
-    stamp_ns = nanoseconds(message.stamp)
-    return Observation(
-        message.epoch,
-        message.tick,
-        stamp_ns,
-        inputs,
-        *anchors,
-        message.emulated,
-        nanoseconds(message.step),
-    )
-
-
 def write_chunk(chunk: ActionChunk) -> msg.ActionChunk:
     return msg.ActionChunk(
         stamp=time_message(chunk.stamp_ns),
@@ -67,20 +48,6 @@ def write_chunk(chunk: ActionChunk) -> msg.ActionChunk:
     )
 
 
-def read_chunk(message: msg.ActionChunk) -> ActionChunk:
-    return ActionChunk(
-        message.epoch,
-        message.tick,
-        nanoseconds(message.stamp),
-        nanoseconds(message.step),
-        list(message.joint_names),
-        _rows(message.positions, len(message.joint_names)),
-        np.array(message.raw),
-        nanoseconds(message.inference),
-        message.disagreement,
-    )
-
-
 def write_commands(epoch: int, command: Spline, speed_scale: float) -> msg.CommandsInFlight:
     return msg.CommandsInFlight(
         start=time_message(command.start_ns),
@@ -89,14 +56,6 @@ def write_commands(epoch: int, command: Spline, speed_scale: float) -> msg.Comma
         control_points=doubles(command.points),
         speed_scale=speed_scale,
     )
-
-
-def read_commands(message: msg.CommandsInFlight, joints: list[str]) -> Spline | None:
-    """None in shadow."""
-    if not message.control_points:
-        return None
-    points = _rows(message.control_points, len(joints))
-    return Spline(nanoseconds(message.start), nanoseconds(message.step), points)
 
 
 def write_setpoints(setpoints: Setpoints, joints: list[str]) -> msg.JointSetpoints:
@@ -108,17 +67,6 @@ def write_setpoints(setpoints: Setpoints, joints: list[str]) -> msg.JointSetpoin
         position=doubles(setpoints.position),
         stiffness=doubles(setpoints.stiffness),
         damping=doubles(setpoints.damping),
-    )
-
-
-def read_setpoints(message: msg.JointSetpoints, joints: list[str]) -> Setpoints:
-    """In the order of `joints`. The arrays are empty unless it has a finite value for each."""
-    arrays, values = (message.position, message.stiffness, message.damping), np.zeros((3, 0))
-    if sorted(message.joint_names) == sorted(joints) and all(len(a) == len(joints) for a in arrays):
-        ordered = np.array(arrays)[:, [message.joint_names.index(joint) for joint in joints]]
-        values = ordered if np.isfinite(ordered).all() else values
-    return Setpoints(
-        message.epoch, nanoseconds(message.stamp), nanoseconds(message.timeout), *values
     )
 
 

@@ -33,7 +33,7 @@ STATUS_PERIOD_NS, LATENCY_PERIOD_NS = to_ns(0.1), to_ns(0.5)
 class SimRecorder:
     """Raises FileError if the file exists."""
 
-    def __init__(self, file: Path, deployment: Deployment, model: mujoco.MjModel) -> None:
+    def __init__(self, file: Path, deployment: Deployment, model: mujoco.MjModel, more_sensors: Sequence[str] = ()) -> None:
         self._deployment, self._settings = deployment, deployment.parameters.record
         if file.suffix.lower() != ".mcap":
             raise FileError(file, "", "a trace is an MCAP file. End its name with .mcap.")
@@ -41,6 +41,7 @@ class SimRecorder:
         if missing := [name for name in self._settings.signals if name not in sensors]:
             problem = f"the MuJoCo model has no sensor of that name. {suggest(missing[0], sensors)}"
             raise FileError(deployment.origin, f"record.signals.{missing[0]}", problem)
+        self._sensors = [*self._settings.signals, *more_sensors]
         self.writer = TraceWriter(file, schema.Run.of(deployment, simulated=True))
         self._left_out = () if self._settings.images else picture_inputs(deployment.contract)
         self._joints_ns, self._state = 0, ""
@@ -58,7 +59,7 @@ class SimRecorder:
         self._joint_state(schema.COMMAND_TOPIC, reading, now_ns)
 
     def sensors(self, data: mujoco.MjData, now_ns: int) -> None:
-        for name in self._settings.signals if data.time else ():  # all zero before a first step
+        for name in self._sensors if data.time else ():  # all zero before a first step
             self.signal(name, data.sensor(name).data, now_ns)
 
     def signal(self, name: str, values: ArrayLike, now_ns: int) -> None:
