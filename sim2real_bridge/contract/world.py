@@ -114,3 +114,13 @@ class World(BodyGaps, JointGaps):
 
     joints: dict[str, JointGaps] = Field({}, description="By joint name.")
     bodies: dict[str, BodyGaps] = Field({}, description="By body name.")
+
+
+class EnvWorld(World):
+    """Further gaps for a Gymnasium environment, in the units of its observation and action."""
+
+    observation_noise: float = Field(0.0, ge=0, le=1e6, description="On every real number.")
+    observation_bias: float = Field(0.0, ge=-1e6, le=1e6, description="Added to each.")
+    observation_quantum: float = Field(0.0, ge=0, le=1e6, description="The step of each.")
+    action_dead_band: float = Field(0.0, ge=0, le=1e6, description="A smaller action is zero.")
+    env: dict[str, float] = Field({}, description="The environment's own attributes, by name.")

@@ -19,6 +19,7 @@ class PythonPolicy(Backend):
             target = target() if isinstance(target, type) else target
         except Exception as error:  # noqa: BLE001 (the user's code)
             raise SettingError("model", f"{model}() raised {detail(error)}. Correct it.") from None
+        self.target = target  # whose attributes a sweep may set
         self._infer, self._reset = getattr(target, "infer", target), getattr(target, "reset", None)
         if not callable(self._infer):
             problem = f"{model} cannot be called. Name a function, or a class that has `infer`."

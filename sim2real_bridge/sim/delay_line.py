@@ -21,6 +21,7 @@ class Delay:
     def __init__(self, delay_s: float, jitter: float, random: np.random.Generator) -> None:
         self._delay_s, self._jitter, self._random = delay_s, jitter, random
         self._drawn_ns, self._until_ns = 0, 0
+        self.longest_ns = to_ns(delay_s * (1 + jitter))
 
     def at(self, now_ns: int) -> int:
         if now_ns >= self._until_ns:

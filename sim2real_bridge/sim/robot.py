@@ -64,11 +64,7 @@ class SimRobot:
             self._pushes = Pushes(model, sim, self._names, sim.seed, start_ns)
         self.plant.reset(start)
         carry_weight(model, self.plant.data, added_kg)
-        self._sinks, self._urdf = deployment.sinks, deployment.urdf
-        self._controllers = [
-            (s, TrajectoryController(start[s.columns])) for s in self._sinks if not s.is_sampled
-        ]
-        self.reference = np.outer([1.0, 0.0, 0.0], start)  # position, velocity and acceleration
+        self._start_controllers(deployment, start)
         # Joints that are only observed stay at their default.
         self._observed = deployment.contract.observed_joints
         self._passive = deployment.contract.default_pose(observed=True)[len(start) :]
@@ -79,6 +75,13 @@ class SimRobot:
         self._target = start
         # As late as the sensor delay says, and stamped with when it was measured.
         self.joint_reading = self._measure()
+
+    def _start_controllers(self, deployment: Deployment, start: Array) -> None:
+        self._sinks, self._urdf = deployment.sinks, deployment.urdf
+        self._controllers = [
+            (s, TrajectoryController(start[s.columns])) for s in self._sinks if not s.is_sampled
+        ]
+        self.reference = np.outer([1.0, 0.0, 0.0], start)  # position, velocity and acceleration
 
     @property
     def position(self) -> Array:
@@ -98,7 +101,7 @@ class SimRobot:
     def command(self, trajectory: Trajectory, sink: Sink | None = None) -> None:
         """For that output, or the first. Raises RejectedTrajectoryError as the real one would."""
         own, controller = next(pair for pair in self._controllers if sink in (None, pair[0]))
-        measured = np.array([self.plant.position, self.plant.velocity])[:, own.columns]
+        measured = np.array([self.position, self.velocity])[:, own.columns]
         controller.accept(trajectory, self.now_ns, measured)
 
     def hold(self, values: Array, sink: Sink) -> None:
@@ -119,11 +122,15 @@ class SimRobot:
         assert self._urdf is not None
         return Kinematics(self._urdf, self._names)
 
+    def _reference_at(self, time_ns: int) -> Array:
+        reference = self.reference.copy()
+        for sink, controller in self._controllers:
+            reference[:, sink.columns] = controller.sample(time_ns)
+        return reference
+
     def step(self) -> None:
         self.now_ns += self.step_ns
-        self.reference = self.reference.copy()
-        for sink, controller in self._controllers:
-            self.reference[:, sink.columns] = controller.sample(self.now_ns)
+        self.reference = self._reference_at(self.now_ns)
         self._bus.put(self.reference[0], self.now_ns)
         *_, self._target = self._target, *self._bus.take(self.now_ns)
         self._pushes.apply(self.plant.data, self.now_ns)

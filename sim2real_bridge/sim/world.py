@@ -19,7 +19,7 @@ from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.contract.schema import SettingError
 from sim2real_bridge.contract.world import World
 
-__all__ = ["PERFECT", "Stream", "World", "in_world", "per_joint", "stream", "world_errors"]
+__all__ = ["PERFECT", "Stream", "World", "active_gaps", "in_world", "per_joint", "stream", "world_errors"]
 
 PERFECT = World()
 
@@ -57,6 +57,18 @@ def per_joint(world: World, gap: str, joints: Sequence[str]) -> Array:
     """A joint's own value goes before that of all."""
     own = (world.joints.get(joint) for joint in joints)
     return np.array([getattr(j if j and gap in j.model_fields_set else world, gap) for j in own])
+
+
+def active_gaps(world: World) -> list[str]:
+    """Those that are not perfect, for all or for one joint or body."""
+    sections = [world, *world.joints.values(), *world.bodies.values()]
+    found = (
+        name
+        for section in sections
+        for name in sorted(section.model_fields_set - {"joints", "bodies", "env"})
+        if getattr(section, name) != type(section).model_fields[name].default
+    )
+    return list(dict.fromkeys(found))
 
 
 @contextmanager

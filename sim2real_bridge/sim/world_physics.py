@@ -10,15 +10,17 @@ from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.sim.world import Stream, World, per_joint, stream
 
 GRAVITY_M_S2 = 9.81
+SOLVER_ITERATIONS, LINE_SEARCH_ITERATIONS = 100, 50  # MuJoCo's defaults
 
 
-def alter_model(model: mujoco.MjModel, world: World, joints: Sequence[str | int]) -> Array:
+def alter_model(model: mujoco.MjModel, world: World, joints: Sequence[str | int], saturates: bool = True) -> Array:
     """`joints` are those of the robot. Returns the mass that each body has gained [kg]."""
     ids = np.array([model.joint(joint).id for joint in joints], dtype=int)
     names, dofs = [model.joint(int(i)).name for i in ids], model.jnt_dofadr[ids]
     model.dof_frictionloss[dofs] += per_joint(world, "joint_friction_nm", names)
     model.dof_damping[dofs] += per_joint(world, "joint_drag_nm_s_rad", names)
-    _saturate(model, ids, per_joint(world, "effort_ratio", names))
+    if saturates:
+        _saturate(model, ids, per_joint(world, "effort_ratio", names))
     free = model.jnt_dofadr[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
     if world.drag_n_s_m and not len(free):
         raise SettingError("drag_n_s_m", "the model has no free body. Use joint_drag_nm_s_rad.")
@@ -29,6 +31,10 @@ def alter_model(model: mujoco.MjModel, world: World, joints: Sequence[str | int]
         # A negative pair is a stiffness and a damping, not a time constant and a ratio.
         softer = world.softness_ratio
         solref *= np.where(solref[:, :1] > 0, [softer, 1.0], [softer**-2, 1 / softer])
+    if (world.friction_ratio, world.softness_ratio) != (1, 1):
+        # Models for GPU training stop the solver after one iteration, where feet grip even on ice.
+        model.opt.iterations = max(model.opt.iterations, SOLVER_ITERATIONS)
+        model.opt.ls_iterations = max(model.opt.ls_iterations, LINE_SEARCH_ITERATIONS)
     return _load(model, world, model.jnt_bodyid[ids].max(initial=0))
 
 

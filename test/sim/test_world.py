@@ -149,7 +149,7 @@ def test_a_pushed_walker_slides_further_on_less_friction_and_less_under_drag(thi
 
     on_ice = slide_m(friction_ratio=0.02)
     assert on_ice > 2 * slide_m(friction_ratio=0.02, drag_n_s_m=200.0)
-    assert on_ice > 1.5 * slide_m() > 0.01
+    assert on_ice > 5 * slide_m() > 0.01
 
 
 @pytest.mark.parametrize(
