@@ -69,7 +69,7 @@ class Graph:
             "ROS_DOMAIN_ID": str(domain),
             "ROS_LOG_DIR": str(folder / "log"),
         }
-        self._context = rclpy.Context()
+        self._context, self._clients = rclpy.Context(), {}
         rclpy.init(context=self._context, domain_id=domain)
         self.node = rclpy.create_node("test", context=self._context)
         self._executor = make_executor(context=self._context)
@@ -120,11 +120,13 @@ class Graph:
             self.spin(0.1)
 
     def call(self, service, service_type=Trigger, **fields):
-        client = self.node.create_client(service_type, service)
+        # Kept, since Cyclone DDS takes a second to delete one whose server was killed.
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(service_type, service)
+        client = self._clients[service]
         self.until(client.service_is_ready, service)
         reply = client.call_async(service_type.Request(**fields))
         self.until(reply.done, f"a reply from {service}")
-        self.node.destroy_client(client)
         return reply.result()
 
 

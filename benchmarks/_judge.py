@@ -17,6 +17,8 @@ KINDS = ("position", "velocity", "acceleration", "jerk")
 SHARES = np.vander(np.linspace(0, 1, 5), 6, increasing=True)
 ROUNDING = 1e-9
 SWITCH_NS = 20_000_000  # the controller may take up a message this long after it was sent
+# It stamps its state with one clock and advances with another, read a moment apart.
+STAMP_SLACK_S = 0.002
 
 
 def _beyond(values, order, limits):
@@ -95,6 +97,25 @@ def judge_windows(sent, limits, switch_ns=SWITCH_NS):
     for at_ns in (sent_ns[1:], sent_ns[1:] + switch_ns):
         gaps = np.abs(states(new, at_ns) - states(new - 1, at_ns)).max(axis=2, initial=0)
         found["jump"] += int((~(gaps <= [[1e-8], [1e-6], [1e-4]])).any(axis=0).sum())
+    return {kind: count for kind, count in found.items() if count}
+
+
+def judge_reference(stamps_ns, derivatives, limits):
+    """A controller's own position, velocity and acceleration. Each must explain the one before."""
+    found = {kind: _beyond(derivatives[order], order, limits) for order, kind in enumerate(KINDS[:3])}
+    found["jump"] = 0
+    for gap in (1, 25):
+        elapsed_s = (stamps_ns[gap:] - stamps_ns[:-gap])[:, None] * 1e-9 + STAMP_SLACK_S
+        for order, values in enumerate(derivatives, 1):
+            found["jump"] += _beyond((values[gap:] - values[:-gap]) / elapsed_s, order, limits)
+    return {kind: count for kind, count in found.items() if count}
+
+
+def judge_unstamped(positions, limits, longest_gap_s):
+    found = {
+        "position": _beyond(positions, 0, limits),
+        "jump": _beyond(np.diff(positions, axis=0) / longest_gap_s, 1, limits),
+    }
     return {kind: count for kind, count in found.items() if count}
 
 

@@ -72,10 +72,12 @@ class Episode:
     def run(self, ticks):
         """Only a step of a relay that is armed counts as a tick."""
         rig, dice, found = self.rig, self._dice, Counter()
-        step_ns, late_ns, travel = rig.relay.step_ns, 0, 0.0
+        step_ns, late_ns, moved = rig.relay.step_ns, 0, False
         for tick in range(ticks):
             if not rig.relay.running:
                 self._arm_again()
+            elif rig.relay.supervisor.stage is Stage.START_POSE and tick % 50 == 0:
+                rig.arm()  # compliant joints would be held there for ever
             roll, was_late_ns = dice.random(), late_ns
             late_ns = int(dice.random() ** 4 * step_ns)
             elapsed_ns = step_ns - was_late_ns + late_ns
@@ -93,11 +95,11 @@ class Episode:
                 self._fault()
             else:
                 rig.step(elapsed_ns)
+            moved = moved or bool(rig.position.any())
             if tick % JUDGE_EVERY == JUDGE_EVERY - 1:
                 found.update(rig.violations())
-                travel += bool(rig.position.any())
         found.update(rig.violations())
-        assert travel, "a relay that never moves would pass"
+        assert moved, "a relay that never moves would pass"
         return found
 
     def _arm_again(self):

@@ -31,7 +31,7 @@ class Rig:
         self._joints_at, self._rest = joints_at, np.zeros(len(self._held))
         self._sampled = [(sink, sink.period_ns) for sink in deployment.sinks if sink.is_sampled]
         self._measured = self._held.copy()
-        self._windows, self._due_ns, self._waiting = {}, {}, []
+        self.windows, self._due_ns, self._waiting = {}, {}, []
         self._log, self._found, self._stepped_ns = {}, Counter(), 0
         self.run(0.2)
 
@@ -42,7 +42,7 @@ class Rig:
     def command(self, order=0):
         """Only trajectories have derivatives."""
         values = self._held.copy() if order == 0 else self._rest.copy()
-        for sink, window in self._windows.values():
+        for sink, window in self.windows.values():
             values[sink.columns] = _judge.window_at(window, self.now_ns, order)
         return values
 
@@ -87,7 +87,7 @@ class Rig:
         end_ns, relay = self.now_ns + elapsed_ns, self.relay
         if end_ns < self._stepped_ns:  # the robot finishes what it has, on the old clock
             self.now_ns += 10**12
-            self._held, self._windows, self._waiting = self.position, {}, []
+            self._held, self.windows, self._waiting = self.position, {}, []
             self._close_log()
         elif self._sampled:
             self._sample_until(end_ns, frozen)
@@ -105,8 +105,8 @@ class Rig:
             for sink in self.deployment.sinks:
                 if not sink.is_sampled:
                     own = proposal.window.of(sink.columns)
-                    self._windows[sink.name] = sink, (own.stamp_ns, own.offsets_ns, own.values)
-                    self._note(sink.name, (self.now_ns, self._windows[sink.name][1]))
+                    self.windows[sink.name] = sink, (own.stamp_ns, own.offsets_ns, own.values)
+                    self._note(sink.name, (self.now_ns, self.windows[sink.name][1]))
             relay.sent(proposal)
 
     def report(self, reference, joints=None, after_ns=0, scaling=1.0):

@@ -1,6 +1,7 @@
 """Joint positions that take tools toward their poses, one bounded step at a time.
 
-It only ever descends from where the arm is, so it cannot flip to another configuration.
+It descends from where the arm is and stops short of each singularity, so that an elbow or a wrist
+stays on its side.
 """
 
 from collections.abc import Sequence
@@ -18,6 +19,9 @@ CONVERGED_M = 1e-5
 ROTATION_WEIGHT_M = 0.3  # the miss in position that counts as much as one radian
 # A direction in which a radian moves the tool less than this is given up, not chased.
 DAMPING_M = 0.02
+# Nor does the arm go on to where that is less than this, or than a share of what is usual for it.
+FLOOR_M, FLOOR_SHARE = 0.01, 0.2
+FLOOR_WEIGHT, NUDGE_RAD = 100.0, 1e-6
 SPEED_SHARE = 0.9  # the rest lets the command catch up
 
 
@@ -44,6 +48,9 @@ class InverseKinematics:
                 for tool in self._tools
             ]
         )
+        anywhere = np.random.default_rng(0).uniform(-1, 1, (15, len(joints)))
+        usual_m = np.median(np.linalg.svd([*map(self._jacobian, anywhere)])[1], axis=0)
+        self._floors_m = np.minimum(FLOOR_M, FLOOR_SHARE * usual_m[usual_m > NUDGE_RAD])
 
     def poses(self, position: Array) -> list[Transform]:
         self._tree.move(position)
@@ -51,7 +58,7 @@ class InverseKinematics:
 
     def step(self, start: Array, goals: Sequence[Transform]) -> tuple[Array, float]:
         """As far as the velocity limits allow in one period, and the distance left [m]."""
-        limits, tree = self._limits, self._tree
+        limits = self._limits
         wanted = [(goal.translation_m, goal.rotation.as_quat()[[3, 0, 1, 2]]) for goal in goals]
         lowest = np.minimum(limits.min_position, start)
         highest = np.maximum(limits.max_position, start)
@@ -59,11 +66,12 @@ class InverseKinematics:
         for _ in range(ITERATIONS):
             if error @ error < CONVERGED_M**2:
                 break
-            jacobian = np.vstack([tree.jacobian(tool.frame, tool.link) for tool in self._tools])
-            jacobian *= self._weights[:, None] * self.moved
+            jacobian = self._jacobian(position)
             change = _damped_solution(jacobian, error)
-            if (stuck := np.where(change > 0, position >= highest, position <= lowest)).any():
-                change = _damped_solution(jacobian * ~stuck, error)
+            stuck = np.where(change > 0, position >= highest, position <= lowest)
+            rows, needed = self._floors(position, jacobian, change)
+            if stuck.any() or len(rows):
+                change = _damped_solution(jacobian * ~stuck, error, rows * ~stuck, needed)
             travel = np.clip(position + change, lowest, highest) - start
             # All joints slow down together, so that the tool keeps its direction.
             trial = start + travel / max(np.max(np.abs(travel) / self._reach), 1.0)
@@ -71,6 +79,22 @@ class InverseKinematics:
                 break
             position, error = trial, left
         return position, float(np.linalg.norm(error.reshape(-1, 6)[:, :3], axis=1).max())
+
+    def _jacobian(self, position: Array) -> Array:
+        self._tree.move(position)
+        rows = np.vstack([self._tree.jacobian(tool.frame, tool.link) for tool in self._tools])
+        return np.asarray(rows * self._weights[:, None] * self.moved)
+
+    def _floors(self, position: Array, jacobian: Array, change: Array) -> tuple[Array, Array]:
+        """Equations that hold each singular value which `change` would take below its floor."""
+        left, values_m, right = np.linalg.svd(jacobian, full_matrices=False)
+        room_m = np.maximum(values_m[: len(self._floors_m)] - self._floors_m, 0)
+        if not len(near := np.flatnonzero(room_m < values_m[0] * np.abs(change).sum())):
+            return np.zeros((0, len(position))), np.zeros(0)
+        nudged = [*map(self._jacobian, position + NUDGE_RAD * np.eye(len(position)))]
+        slopes = np.einsum("rk,jrc,kc->kj", left[:, near], nudged - jacobian, right[near]) / NUDGE_RAD
+        sinking = slopes @ change < -room_m[near]
+        return slopes[sinking], -room_m[near][sinking]
 
     def _error(self, position: Array, wanted: list[tuple[Array, Array]]) -> Array:
         self._tree.move(position)
@@ -81,8 +105,11 @@ class InverseKinematics:
         return np.asarray(np.concatenate(errors) * self._weights)
 
 
-def _damped_solution(jacobian: Array, error: Array) -> Array:
+def _damped_solution(jacobian: Array, error: Array, *equations: Array) -> Array:
     """Damping that grows with the error keeps a far or unreachable goal from making it shake."""
     damping = DAMPING_M**2 + error @ error
+    if equations:
+        jacobian = np.vstack([jacobian, FLOOR_WEIGHT * equations[0]])
+        error = np.append(error, FLOOR_WEIGHT * equations[1])
     normal = jacobian.T @ jacobian + damping * np.eye(jacobian.shape[1])
     return np.asarray(np.linalg.solve(normal, jacobian.T @ error))

@@ -8,6 +8,7 @@ from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 
 from sim2real_bridge.contract.outputs import Sink
+from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.nodes.base import BridgeNode
 from sim2real_bridge.safety.controller_watch import ControllerWatch, other_joints
 
@@ -97,16 +98,16 @@ class ForwardProbe:
         self._sink, self._question = sink, _Question(node, ListControllers, self._service)
         self.order: list[int] | None = None  # for each place in the array, which of our joints
         self._problem: str | None = None
-        self._heard_s = -PATIENCE_S
+        self._node, self._heard_ns = node, -(2**63)  # its time, which a paused simulator holds
 
     def problem(self) -> str | None:
         self._question.ask(self._on_reply)
-        if time.monotonic() > self._heard_s + PATIENCE_S:
+        if abs(self._node.now_ns() - self._heard_ns) > to_ns(PATIENCE_S):
             return f"'{self._service}' does not answer. Start ros2_control, or remap that service."
         return self._problem
 
     def _on_reply(self, reply: Any) -> None:
-        self._heard_s, self.order, name = time.monotonic(), None, self._name
+        self._heard_ns, self.order, name = self._node.now_ns(), None, self._name
         found = {controller.name: controller for controller in reply.controller}
         if name not in found or found[name].state != "active":
             state = found[name].state if name in found else f"not among {sorted(found)}"

@@ -40,6 +40,7 @@ class Joints:
     position: Array
     velocity: Array
     effort: Array
+    skew_ns: int = 0  # from that to the newest part, where several drivers report
 
     def with_commanded(self, position: Array, velocity: Array) -> "Joints":
         """With other values for the commanded joints, which come first."""
@@ -150,7 +151,8 @@ class JointBuffer:
         for stamp_ns in {oldest_ns, newest_ns}:
             require_fresh(self.topic, stamp_ns, now_ns, self._max_age_ns, self._max_future_ns)
         position, velocity, effort = np.array(self._values, dtype=float)
-        return Joints(oldest_ns, self.require(position, "position"), velocity, effort)
+        position = self.require(position, "position")
+        return Joints(oldest_ns, position, velocity, effort, newest_ns - oldest_ns)
 
     def require(self, values: Array, what: str, columns: Any = slice(None)) -> Array:
         """The chosen columns, which must be finite."""

@@ -135,8 +135,9 @@ class Relay(ABC):
     ) -> None:
         self._advance_clock(now_ns)
         self._verdicts.add(node, cause, problems, list(warnings), now_ns)
-        if problems:  # the next verdict may come before the next step
-            self._report(self._verdicts.objections(now_ns))
+        # The next verdict may come before the next step. This one may only echo the root cause.
+        if problems and self.running:
+            self._report(self._objections(now_ns))
 
     def on_external_stop(self, pressed: bool, now_ns: int) -> None:
         self.switches.stop_pressed = pressed

@@ -23,9 +23,11 @@ from sim2real_bridge.motion.stream import Stream, Window, window
 from sim2real_bridge.motion.timeline import Timeline
 from sim2real_bridge.observation.joints import Joints
 from sim2real_bridge.pipeline.relay import Relay
+from sim2real_bridge.safety.congestion import Congestion
 from sim2real_bridge.safety.events import Cause, Objection
 
 SAMPLE_SLACK_NS = to_ns(0.01)  # a sample may be this much more than one period late
+SENDING_NS = to_ns(0.001)  # from the last look at the clock until the message has left
 MAX_STRAIN = 2.0  # of a pose target's leash
 ARRIVED_RAD = 1e-4
 
@@ -53,6 +55,7 @@ class _Run:
     chunk: ActionChunk | None = None  # waiting for the next step
     hurried_ns: int = 0  # when a chunk last set off a step
     dry: bool = True
+    congestion: Congestion = field(default_factory=Congestion)
     paced: dict[int, Array] = field(default_factory=dict)  # by frontier
     sampled_ns: dict[str, int] = field(default_factory=dict)  # by output
 
@@ -174,7 +177,11 @@ class StiffRelay(Relay):
         first_ns = last_ns = stream.frontier_ns(now_ns)
         if first_ns <= run.sent_ns and not run.chunk:  # the clock is paused, or this came early
             return None
-        self.counts.missed_steps += max((first_ns - run.sent_ns) // self.step_ns - 1, 0)
+        missed = max((first_ns - run.sent_ns) // self.step_ns - 1, 0)
+        self.counts.missed_steps += missed
+        if self._is_congested(run, bool(missed), now_ns):
+            run.sent_ns = max(run.sent_ns, first_ns)
+            return None
         run.sent_ns = max(run.sent_ns, first_ns - self.step_ns)
         if run.chunk:
             run.timeline.add(run.chunk, first_ns, stream.command)
@@ -188,7 +195,23 @@ class StiffRelay(Relay):
             command = self._advance(run, command, frontier_ns, now_ns)
         if not self.running:
             return None
-        return Proposal(window(command, now_ns), command, stream.deadline_ns(first_ns), last_ns)
+        deadline_ns = stream.deadline_ns(first_ns) - SENDING_NS
+        return Proposal(window(command, now_ns), command, deadline_ns, last_ns)
+
+    def _is_congested(self, run: _Run, missed: bool, now_ns: int) -> bool:
+        oldest_ns = now_ns - to_ns(self._deployment.parameters.motion.commit_s)
+        states = (watch.reference for watch in self.robot.controllers)
+        late = missed or any(state and state.stamp_ns < oldest_ns for state in states)
+        if (lasted_ns := run.congestion.lasted_ns(late, now_ns)) is None:
+            return False
+        reason = (
+            "The relay or its controller keeps running late, so a trajectory might arrive late. "
+            "Lower the CPU load, set realtime.priority, or raise motion.commit_s."
+        )
+        self._warnings["congestion"] = (now_ns, reason)
+        if lasted_ns > to_ns(self._guards.node_timeout_s):
+            self._report([(Cause.RELAY_STALLED, reason)])
+        return True
 
     def _advance(self, run: _Run, command: Spline, frontier_ns: int, now_ns: int) -> Spline:
         """`command` with one more step before its brake, or as it is if that would not be safe."""

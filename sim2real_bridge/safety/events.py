@@ -94,7 +94,7 @@ EVENTS = {
     Cause.INVALID_ACTION: Event(*_POLICY, "An action was malformed, non-finite or mistimed."),
     Cause.NO_ACTION: Event(*_POLICY, "The actions ran out."),
     Cause.DISAGREEMENT: Event(*_POLICY, "The ensemble's members disagree."),
-    Cause.RELAY_STALLED: Event(*_ROBOT, "The relay did not get to run."),
+    Cause.RELAY_STALLED: Event(*_ROBOT, "The relay did not get to run in time."),
     Cause.CLOCK: Event(*_ALWAYS, "Time jumped backward."),
 }
 

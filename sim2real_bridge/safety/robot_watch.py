@@ -58,7 +58,7 @@ class RobotWatch:
             yield from controller.objections(command, now_ns)
 
     def following(self, command: Spline, joints: Joints) -> Iterator[Objection]:
-        span = command.span(joints.stamp_ns - self._lag_ns, joints.stamp_ns)
+        span = command.span(joints.stamp_ns - self._lag_ns, joints.stamp_ns + joints.skew_ns)
         if problem := self._following_error(joints, *span):
             yield Cause.FOLLOWING_ERROR, problem
 

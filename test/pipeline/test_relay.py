@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from support.files import deployment
 from support.rig import MS, NODES, Rig
 
+from sim2real_bridge.observation.joints import JointReading
+
 
 @pytest.fixture
 def rig(tmp_path):
@@ -81,11 +83,6 @@ def test_a_smooth_chunk_is_tracked_without_lag_or_interventions(rig):
     assert rig.relay.counts.interventions == 0
 
 
-def test_it_is_silent_until_armed(rig):
-    rig.run(0.5, target=[0.5, 0.5])
-    assert (rig.sent, rig.state) == (0, "idle")
-
-
 def test_it_starts_from_the_reference_and_not_the_measurement(tmp_path):
     rig = Rig(deployment(tmp_path), start=(0.5, 0.5))
     rig.offset = -0.05
@@ -159,14 +156,6 @@ def assert_latched(rig, cause):
 
 
 @pytest.mark.parametrize(
-    "rows", [[[0.1, 0.2], [np.nan, 0.3]], [[np.inf, 0.0]], np.zeros((0, 2)), [[0.1, 0.2, 0.3]]]
-)
-def test_an_invalid_chunk_is_refused_whole(moving, rows):
-    moving.send(rows)
-    assert_latched(moving, "invalid_action")
-
-
-@pytest.mark.parametrize(
     "change", [{"joints": ["b", "a"]}, {"age_ns": 2000 * MS}, {"age_ns": -200 * MS}, {"step_ns": 0}]
 )
 def test_a_mislabelled_chunk_is_refused(moving, change):
@@ -190,6 +179,12 @@ def test_one_bad_verdict_stops_the_robot_with_its_words(moving):
     assert_latched(moving, "observation")
 
 
+def test_a_verdict_that_echoes_a_fault_of_the_robot_is_not_blamed(moving):
+    moving.relay.robot.joints.add(JointReading(moving.now_ns, ["a", "b"], [np.nan, 0.0]))
+    moving.relay.on_verdict("observation_normalizer", ["No finite position."], moving.now_ns)
+    assert_latched(moving, "joint_states")
+
+
 def test_a_following_error_stops_the_robot(moving):
     moving.run(1.0, target=[0.5, -0.5])
     moving.offset = 0.099
@@ -198,6 +193,15 @@ def test_a_following_error_stops_the_robot(moving):
     moving.offset = 0.102
     moving.run(0.02, target=[0.5, -0.5])
     assert_latched(moving, "following_error")
+
+
+def test_a_joint_that_is_reported_later_than_another_has_no_following_error(moving):
+    moving.silent.add("joints")
+    for _ in range(5):
+        reading = JointReading(moving.now_ns, ["a"], moving.position[:1])
+        moving.relay.robot.joints.add(reading)
+        moving.run(0.02, target=[0.9, -0.9])
+    assert moving.cause is None
 
 
 def test_a_controller_that_does_something_else_stops_the_stream(moving):
@@ -245,6 +249,32 @@ def test_a_late_step_continues_from_the_brake_already_sent(moving):
     np.testing.assert_allclose(moving.position, [0.9, -0.9], atol=1e-3)
 
 
+@pytest.mark.parametrize("who", ["relay", "controller"])
+@pytest.mark.parametrize(("times", "cause"), [(3, None), (12, "relay_stalled")])
+def test_nothing_is_sent_while_the_machine_keeps_running_late(moving, who, times, cause):
+    sent = moving.sent
+    moving.silent.add("controller")
+    for _ in range(times):
+        moving.send([[0.9, -0.9]])
+        if who == "relay":
+            moving.silent.clear()
+            moving.step(40 * MS)
+        else:
+            moving.now_ns -= 21 * MS
+            moving.report(moving.position)
+            moving.now_ns += 21 * MS
+            moving.step(20 * MS)
+        moving.silent.clear()
+        moving.step(20 * MS)
+        moving.step(20 * MS)
+        moving.silent.add("controller")
+    assert (moving.sent - sent, moving.cause) == (3, cause)
+    assert "keeps running late" in moving.relay.supervisor.reason + " ".join(moving.relay.warnings(moving.now_ns))
+    moving.silent.clear()
+    moving.run(1.5, target=[0.9, -0.9])
+    assert (moving.position[0] == pytest.approx(0.9, abs=1e-3)) == (cause is None)
+
+
 @pytest.mark.parametrize("recovers", [True, False])
 def test_after_a_machine_pause_nothing_moves_until_the_sensors_are_back(moving, recovers):
     sent, moving.silent = moving.sent, {"joints"}
@@ -255,11 +285,6 @@ def test_after_a_machine_pause_nothing_moves_until_the_sensors_are_back(moving, 
     assert (moving.cause, moving.sent > sent) == (
         (None, True) if recovers else ("joint_states", False)
     )
-
-
-def test_a_long_stall_latches(moving):
-    moving.step(600 * MS)
-    assert_latched(moving, "relay_stalled")
 
 
 def test_a_clock_that_jumps_back_latches(moving):

@@ -2,27 +2,21 @@
 
 import re
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from support.files import DEMO_PARAMS, demo_with
 
-pytestmark = pytest.mark.usefixtures("ros2_control")
+from benchmarks._judge import judge_reference
 
-# The controller stamps its state with one clock and advances with another, read a moment apart.
-STAMP_SLACK_S = 0.002
+pytestmark = pytest.mark.usefixtures("ros2_control")
 
 
 def assert_within_limits(watch, velocity=2.5):
-    """The reference obeys the limits, and each of its derivatives explains the one before."""
     stamps_ns, *derivatives = watch.reference()
-    limits = (velocity, 15.0, 500.0)
-    assert np.all(np.abs(derivatives[1]) <= limits[0])
-    assert np.all(np.abs(derivatives[2]) <= limits[1])
-    for gap in (1, 25):
-        elapsed_s = (stamps_ns[gap:] - stamps_ns[:-gap])[:, None] * 1e-9 + STAMP_SLACK_S
-        for values, limit in zip(derivatives, limits, strict=True):
-            assert np.all(np.abs(values[gap:] - values[:-gap]) <= limit * elapsed_s)
+    limits = SimpleNamespace(min_position=-2 * np.pi, max_position=2 * np.pi, velocity=velocity, acceleration=15.0, jerk=500.0)
+    assert judge_reference(stamps_ns, derivatives, limits) == {}
 
 
 def assert_at_rest(watch):
