@@ -25,11 +25,13 @@ class Rig:
         self.now_ns, self.tick, self.sent = 1_800_000_000_000 * MS, 0, 0
         self.offset, self.stuck_at, self.effort = 0.0, None, ()
         self.silent = set()  # nodes, "joints" or "controller"
+        self.reports_velocity = False  # or else zeros
         self.stiffness = None  # of compliant joints, as last sent
         self._held = np.zeros(len(deployment.joints)) if start is None else np.array(start, float)
         self._joints_at, self._rest = joints_at, np.zeros(len(self._held))
         self._sampled = [(sink, sink.period_ns) for sink in deployment.sinks if sink.is_sampled]
-        self._windows, self._due_ns, self._waiting = {}, {}, []
+        self._measured = self._held.copy()
+        self.windows, self._due_ns, self._waiting = {}, {}, []
         self._log, self._found, self._stepped_ns = {}, Counter(), 0
         self.run(0.2)
 
@@ -40,7 +42,7 @@ class Rig:
     def command(self, order=0):
         """Only trajectories have derivatives."""
         values = self._held.copy() if order == 0 else self._rest.copy()
-        for sink, window in self._windows.values():
+        for sink, window in self.windows.values():
             values[sink.columns] = _judge.window_at(window, self.now_ns, order)
         return values
 
@@ -85,7 +87,7 @@ class Rig:
         end_ns, relay = self.now_ns + elapsed_ns, self.relay
         if end_ns < self._stepped_ns:  # the robot finishes what it has, on the old clock
             self.now_ns += 10**12
-            self._held, self._windows, self._waiting = self.position, {}, []
+            self._held, self.windows, self._waiting = self.position, {}, []
             self._close_log()
         elif self._sampled:
             self._sample_until(end_ns, frozen)
@@ -103,8 +105,8 @@ class Rig:
             for sink in self.deployment.sinks:
                 if not sink.is_sampled:
                     own = proposal.window.of(sink.columns)
-                    self._windows[sink.name] = sink, (own.stamp_ns, own.offsets_ns, own.values)
-                    self._note(sink.name, (self.now_ns, self._windows[sink.name][1]))
+                    self.windows[sink.name] = sink, (own.stamp_ns, own.offsets_ns, own.values)
+                    self._note(sink.name, (self.now_ns, self.windows[sink.name][1]))
             relay.sent(proposal)
 
     def report(self, reference, joints=None, after_ns=0, scaling=1.0):
@@ -130,12 +132,13 @@ class Rig:
         for node in NODES:
             if node not in self.silent:
                 relay.on_verdict(node, [], now_ns)
-        position = self.position
+        position, before = self.position, self._measured
         self._measured = (
             position + self.offset if self.stuck_at is None else np.array(self.stuck_at)
         )
+        velocity = (self._measured - before) / (relay.step_ns * 1e-9) * self.reports_velocity
         if "joints" not in self.silent:
-            values = (self._measured.tolist(), self._rest.tolist(), self.effort)
+            values = (self._measured.tolist(), velocity.tolist(), self.effort)
             relay.robot.joints.add(JointReading(now_ns, self.deployment.joints, *values))
         if "controller" not in self.silent:
             self.report(position)
