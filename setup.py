@@ -12,5 +12,7 @@ SHARED_FOLDERS = {
 setup(
     packages=[*find_packages(include=["sim2real_bridge*"]), *SHARED_FOLDERS],
     package_dir=SHARED_FOLDERS,
-    package_data={name: ["*.yaml", "*.urdf", "*.onnx", "*.npz", "*.msg"] for name in SHARED_FOLDERS},
+    package_data={
+        name: ["*.yaml", "*.urdf", "*.onnx", "*.npz", "*.msg"] for name in SHARED_FOLDERS
+    },
 )

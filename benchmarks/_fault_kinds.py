@@ -197,7 +197,10 @@ def _node_faults():
 
 
 def _sensor_faults():
-    for source, cause, label in (("joints", "joint_states", "joint states"), ("target", "observation", "sensor")):
+    for source, cause, label in (
+        ("joints", "joint_states", "joint states"),
+        ("target", "observation", "sensor"),
+    ):
         for name, change, words in (
             ("lost", lost, "stale"),
             ("late", shifted(-0.4), "stale"),
@@ -212,7 +215,12 @@ def _sensor_faults():
         ("joint missing", "joint_states", "name", lambda _: "other"),
         ("joint pushed", "following_error", "position", lambda rad: rad + 0.4),
         ("joint overloaded", "effort", "effort", lambda _: 1.01 * MAX_EFFORT),
-        ("joint shakes", "oscillation", "position", lambda q: q + 0.07 * math.sin(40 * time.time())),
+        (
+            "joint shakes",
+            "oscillation",
+            "position",
+            lambda q: q + 0.07 * math.sin(40 * time.time()),
+        ),
     ):
         words = "heard/joint_states" if cause == "joint_states" else "'j0'"
         yield Fault(name, (cause,), tampered("joints", edited(field, change)), REAL, words)
@@ -247,9 +255,16 @@ FAULTS = [
     Fault("second commander", ("commander",), rival, EVERY, "/test"),
     Fault("controller deactivated", ("controller",), deactivated, breaks_reference=True),
     Fault("speed slider at half", ("speed_scaling",), lambda s: scaled(s, 0.5), REAL, "50 %", True),
-    Fault("protective stop", ("speed_scaling",), lambda s: scaled(s, 0.0), REAL, "protective", True),
+    Fault(
+        "protective stop", ("speed_scaling",), lambda s: scaled(s, 0.0), REAL, "protective", True
+    ),
     Fault("CPU starved fourfold", (GOES_ON, *LATENESS), lambda s: starved(s, 2), EVERY),
-    Fault("CPU starved sixteenfold", (GOES_ON, *LATENESS), lambda s: starved(s, 4), breaks_reference=True),
+    Fault(
+        "CPU starved sixteenfold",
+        (GOES_ON, *LATENESS),
+        lambda s: starved(s, 4),
+        breaks_reference=True,
+    ),
     Fault("clock paused", (GOES_ON,), lambda s: frozen(s, "sim_robot", 1.5), SIMULATED),
     Fault("clock reset", ("clock",), clock_reset, SIMULATED, breaks_reference=True),
 ]

@@ -205,7 +205,9 @@ class Scene:
         first, gap_s = messages[0], 2 * SAMPLE_S + 0.01
         if isinstance(first, JointTrajectory):
             # On simulated time the moment of sending is unknown, so only the reference is judged.
-            windows = [] if self.on_sim_time else list(zip(sent_ns, map(_window, messages), strict=True))
+            windows = (
+                [] if self.on_sim_time else list(zip(sent_ns, map(_window, messages), strict=True))
+            )
             return _judge.judge_windows(windows, LIMITS) if windows else {}
         if isinstance(first, Float64MultiArray):
             return _judge.judge_unstamped(np.array([m.data for m in messages]), LIMITS, gap_s)

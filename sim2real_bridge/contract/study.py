@@ -116,9 +116,9 @@ class Curves(Section):
     """Success against each factor."""
 
     factors: list[str] | None = Field(None, description="Unset, all; `[]` draws none.")
-    reach: Annotated[
-        float | dict[str, float], expecting("a number, or 'factor: number' pairs")
-    ] = Field(3.0, description="How far, in multiples of the target's gap; for all or by factor.")
+    reach: Annotated[float | dict[str, float], expecting("a number, or 'factor: number' pairs")] = (
+        Field(3.0, description="How far, in multiples of the target's gap; for all or by factor.")
+    )
     around: Literal["nominal", "target"] = Field(
         "nominal", description="Where the other factors stand meanwhile."
     )

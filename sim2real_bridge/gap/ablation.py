@@ -172,7 +172,10 @@ def _effect(samples: Samples, factor: str, comparisons: int) -> Effect:
         corners = [harm(sample, measure) for sample in (nominal, alone, removed, target)]
         contrast = difference(corners[3] - corners[2] - (corners[1] - corners[0]))
         scale = 1.0 if measure == "success" else max(abs(corner.mean()) for corner in corners)
-        if contrast.is_clear(comparisons) and abs(contrast.mean) >= MIN_INTERACTION[measure] * scale:
+        if (
+            contrast.is_clear(comparisons)
+            and abs(contrast.mean) >= MIN_INTERACTION[measure] * scale
+        ):
             interacts.append(measure)
     return Effect(
         factor,

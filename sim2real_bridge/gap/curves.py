@@ -36,7 +36,11 @@ def drawn_factors(settings: Curves, factors: list[Factor]) -> list[Factor]:
 
 def reach_of(settings: Curves, factor: Factor, at_least: float) -> float:
     reach = settings.reach
-    wanted = reach.get(factor.name, Curves.model_fields["reach"].default) if isinstance(reach, dict) else reach
+    wanted = (
+        reach.get(factor.name, Curves.model_fields["reach"].default)
+        if isinstance(reach, dict)
+        else reach
+    )
     return min(max(float(wanted), at_least), factor.furthest)
 
 
@@ -49,19 +53,25 @@ def trace_curves(sweep: Sweep, around: Gaps, factors: list[Factor], seeds: range
 
     def measure(stage: str, wanted: list[tuple[int, float]]) -> None:
         conditions = [(candidates[lines[i][0]], {**around, **lines[i][1].at(m)}) for i, m in wanted]
-        for (index, multiple), sample in zip(wanted, sweep.run(stage, conditions, seeds), strict=True):
+        for (index, multiple), sample in zip(
+            wanted, sweep.run(stage, conditions, seeds), strict=True
+        ):
             found[index][multiple] = summarize(sample)
 
     def grid(factor: Factor) -> list[float]:
         reach = reach_of(settings, factor, room or 0.0)
         marks = [m for m in (1.0, room) if m and m <= reach]
-        return sorted({*np.linspace(0, reach, settings.points + 1).round(9).clip(0, reach).tolist(), *marks})
+        return sorted(
+            {*np.linspace(0, reach, settings.points + 1).round(9).clip(0, reach).tolist(), *marks}
+        )
 
     if lines:
         measure("curves", [(i, m) for i, (_, factor) in enumerate(lines) for m in grid(factor)])
     for step in range(settings.bisections):
         edges = [_edge(points, settings.cliff_share) for points in found]
-        middles = [(i, (a + b) / 2) for i, (a, b) in enumerate(edges) if a is not None and b is not None]
+        middles = [
+            (i, (a + b) / 2) for i, (a, b) in enumerate(edges) if a is not None and b is not None
+        ]
         if middles:
             measure(f"cliffs, step {step + 1} of {settings.bisections}", middles)
     curves = []
@@ -70,7 +80,9 @@ def trace_curves(sweep: Sweep, around: Gaps, factors: list[Factor], seeds: range
         holds_to, fails_at = (None if m is None else factor.value(m) for m in edge)
         drawn = [Point(m, factor.value(m), points[m]) for m in sorted(points)]
         curves.append(
-            Curve(name, factor.name, factor.axis, factor.value(1), drawn, holds_to, fails_at, edge[0])
+            Curve(
+                name, factor.name, factor.axis, factor.value(1), drawn, holds_to, fails_at, edge[0]
+            )
         )
     return curves
 

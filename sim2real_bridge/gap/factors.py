@@ -42,7 +42,9 @@ class Factor:
             for start, end in np.broadcast(starts, ends):
                 if gap.startswith("env."):
                     shrinks = start * end > 0 and abs(end) < abs(start)
-                    edge = NEAREST_TO_ZERO * start if shrinks else np.inf * np.sign(end - start or 1)
+                    edge = (
+                        NEAREST_TO_ZERO * start if shrinks else np.inf * np.sign(end - start or 1)
+                    )
                 else:
                     allowed = bounds(EnvWorld.model_fields[gap.rpartition(".")[2]])
                     assert allowed is not None
@@ -79,7 +81,9 @@ def find_factors(plan: Plan) -> tuple[Gaps, Gaps, list[Factor]]:
     if "payload_body" in differing:
         raise FileError(plan.file, "target.payload_body", "differs from the nominal one. Use one.")
     if not differing:
-        raise FileError(plan.file, "target", "is the same as nominal. Add the gaps that you expect.")
+        raise FileError(
+            plan.file, "target", "is the same as nominal. Add the gaps that you expect."
+        )
     groups: dict[str, list[str]] = {}
     for gap in differing:
         kind = gap if gap.startswith("env.") else gap.rpartition(".")[2]
@@ -87,7 +91,10 @@ def find_factors(plan: Plan) -> tuple[Gaps, Gaps, list[Factor]]:
         if len(owners) > 1:
             raise FileError(plan.file, "factors", f"'{gap}' is in two of them. Keep it in one.")
         groups.setdefault(owners[0] if owners else kind, []).append(gap)
-    known = {*differing, *(gap.rpartition(".")[2] for gap in differing if not gap.startswith("env."))}
+    known = {
+        *differing,
+        *(gap.rpartition(".")[2] for gap in differing if not gap.startswith("env.")),
+    }
     try:
         for name, gaps in plan.study.factors.items():
             require_known(gaps, known, f"factors.{name}", "gap that the target changes called")

@@ -21,7 +21,9 @@ class Threshold:
 def require_passable(plan: Plan, curves: int) -> None:
     gate, episodes = plan.study.gate, plan.study.episodes
     if gate.min_success is not None and (best := wilson(episodes, episodes)[0]) < gate.min_success:
-        enough = next(n for n in count(episodes) if n > MAX_EPISODES or wilson(n, n)[0] >= gate.min_success)
+        enough = next(
+            n for n in count(episodes) if n > MAX_EPISODES or wilson(n, n)[0] >= gate.min_success
+        )
         fix = f"Run at least {enough} episodes" if enough <= MAX_EPISODES else "Lower it"
         problem = f"{episodes} of {episodes} would show only {best:.3f}. {fix}."
         raise FileError(plan.file, "gate.min_success", problem)

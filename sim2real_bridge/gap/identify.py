@@ -56,7 +56,9 @@ class Identification:
 
     def model(self) -> Identified:
         joints = {name: IdentifiedJoint(**result.values) for name, result in self.joints.items()}
-        return Identified(format=FORMAT_VERSION, source=self.source, joints=joints, bodies=self.bodies)
+        return Identified(
+            format=FORMAT_VERSION, source=self.source, joints=joints, bodies=self.bodies
+        )
 
     def summary(self) -> dict[str, Any]:
         joints = {}

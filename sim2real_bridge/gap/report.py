@@ -11,7 +11,17 @@ from jinja2 import Environment, StrictUndefined
 from sim2real_bridge.contract.files import require_new, write_new
 from sim2real_bridge.gap.report_plots import Plot, Series, draw
 
-__all__ = ["Block", "Bullets", "Plot", "Report", "Section", "Series", "Table", "Verdict", "require_new"]
+__all__ = [
+    "Block",
+    "Bullets",
+    "Plot",
+    "Report",
+    "Section",
+    "Series",
+    "Table",
+    "Verdict",
+    "require_new",
+]
 
 
 @dataclass(frozen=True)

@@ -189,7 +189,9 @@ class _Problem:
         )
         parameters = start.copy()
         parameters[free] = units * found.x
-        return _Fit(windows, parameters, free, found.fun * self._size, found.jac * self._size / units)
+        return _Fit(
+            windows, parameters, free, found.fun * self._size, found.jac * self._size / units
+        )
 
     def _beats(self, rich: _Fit, plain: _Fit, chi2: float) -> bool:
         variance = max(rich.cost, (RESOLUTION * self._size) ** 2)

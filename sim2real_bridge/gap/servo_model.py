@@ -83,7 +83,12 @@ class Windows:
         ones, path = np.ones(target.shape[1:]), np.empty_like(target)
         xx, xv, vx, vv = _transition(parameters)[:, None] * ones
         band, friction, play = (parameters.T[P.DEAD_BAND :, None] * ones) * [[[1]], [[1]], [[0.5]]]
-        second, low_band, low_friction, pull = parameters[0, P.INERTIA] > 0, -band, -friction, xx - 1
+        second, low_band, low_friction, pull = (
+            parameters[0, P.INERTIA] > 0,
+            -band,
+            -friction,
+            xx - 1,
+        )
         stopping = -vv / vx if second else ones
         x = y = self._position[:, None] * ones
         v = self._velocity[:, None] * ones

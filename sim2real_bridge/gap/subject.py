@@ -49,7 +49,9 @@ class Subject:
         self.deployment: Deployment | None = None
         with self._errors():
             if not (isinstance(bridged, bool) and isinstance(self._location, str)):
-                raise FileError(file, "settings", "write a file for policy, and true or false for bridge.")
+                raise FileError(
+                    file, "settings", "write a file for policy, and true or false for bridge."
+                )
             for name in filter(lambda n: n.removeprefix("sim.") in World.model_fields, rest):
                 problem = f"is a gap. Put {name.removeprefix('sim.')} under nominal or target."
                 raise FileError(file, name, problem)
@@ -75,7 +77,12 @@ class Subject:
             return [*own, _file_of(self._location, self._file.parent)]
         parameters, folder = deployment.parameters, deployment.contract_file.parent
         robot = [parameters.robot.urdf, parameters.robot.mujoco_model, parameters.sim.model]
-        places = [deployment.origin, str(deployment.contract_file), *deployment.contract.models, *robot]
+        places = [
+            deployment.origin,
+            str(deployment.contract_file),
+            *deployment.contract.models,
+            *robot,
+        ]
         return own + [_file_of(place, folder) for place in places if place]
 
     def run(self, gaps: Gaps, seed: int) -> Outcome:
@@ -83,7 +90,7 @@ class Subject:
         with self._errors():
             if self._run.env:
                 return self._run_env(gaps, seed)
-            return self._episode(gaps, seed).run()
+            return self._episode(gaps, seed).play()
 
     def require_fit(self, gaps: Gaps, key: str) -> None:
         """Raises what an episode in this world would raise at its start."""
@@ -100,7 +107,9 @@ class Subject:
         if gap.startswith("env."):
             with self._errors(), closing(self._wrapped({}, str(self._file))) as env:
                 return env.layout.attribute(gap.removeprefix("env."))
-        world = self.deployment.parameters.sim if self.deployment and not self._run.env else EnvWorld()
+        world = (
+            self.deployment.parameters.sim if self.deployment and not self._run.env else EnvWorld()
+        )
         group, _, inner = gap.partition(".")
         member, _, name = inner.rpartition(".")
         own = getattr(world, group).get(member) if inner else None
@@ -129,7 +138,9 @@ class Subject:
             raise FileError(origin or self._file, gap, "is for a Gymnasium environment. Remove it.")
         deployment = replace(self.deployment, origin=origin or self.deployment.origin)
         task = self._make_task() if self._make_task else None
-        return Episode(in_world(deployment, world, seed), self._run, self._driver, self._policy, task)
+        return Episode(
+            in_world(deployment, world, seed), self._run, self._driver, self._policy, task
+        )
 
     def _wrapped(self, gaps: Gaps, origin: str) -> Any:
         from sim2real_bridge.sim.wrappers import RandomWorlds  # Gymnasium is slow to import
@@ -142,7 +153,9 @@ class Subject:
         from sim2real_bridge.sim.env_robot import run_through_bridge
 
         values = draw(gaps, seed)
-        in_runner = {"inference_delay_s": values.pop("inference_delay_s", 0.0)} if self.deployment else {}
+        in_runner = (
+            {"inference_delay_s": values.pop("inference_delay_s", 0.0)} if self.deployment else {}
+        )
         with closing(self._wrapped(values, str(self._file))) as env:
             episode = EnvEpisode(env, self._run, seed)
             if self.deployment is None:
@@ -246,7 +259,9 @@ def _env_maker(run: Run, file: Path) -> Callable[[], Any]:
         try:
             return gymnasium.make(run.env, disable_env_checker=True, **run.env_arguments)
         except (gymnasium.error.Error, ImportError) as error:
-            raise SettingError("env", f"{detail(error)}. Give a Gymnasium id, or file.py:name.") from None
+            raise SettingError(
+                "env", f"{detail(error)}. Give a Gymnasium id, or file.py:name."
+            ) from None
 
     return registered
 

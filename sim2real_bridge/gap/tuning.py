@@ -10,7 +10,15 @@ import numpy as np
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.contract.study import Tune
-from sim2real_bridge.gap.evidence import MEASURES, Difference, Measure, Summary, change, harm, summarize
+from sim2real_bridge.gap.evidence import (
+    MEASURES,
+    Difference,
+    Measure,
+    Summary,
+    change,
+    harm,
+    summarize,
+)
 from sim2real_bridge.gap.sweep import Plan, Sample, Sweep
 from sim2real_bridge.sim.world_ranges import Gaps
 
@@ -116,7 +124,11 @@ def tune(sweep: Sweep, search: Search) -> Tuning:
     }
     chosen: dict[str, dict[str, float]] = {UNTUNED: {}}
     chosen |= {n: min(own, key=lambda t: _loss(t, settings)).settings for n, own in trials.items()}
-    groups = {"nominal": {"": worlds.nominal}, "training": worlds.training, "held_out": worlds.held_out}
+    groups = {
+        "nominal": {"": worlds.nominal},
+        "training": worlds.training,
+        "held_out": worlds.held_out,
+    }
     conditions = [
         (search.base | own, gaps)
         for own in chosen.values()
@@ -175,7 +187,9 @@ def _optimize(sweep: Sweep, search: Search, where: str, worlds: list[Gaps]) -> l
     trials: list[Trial] = []
     while (left := settings.trials - len(trials)) > 0:
         asked: list[Array] = strategy.ask()
-        batch = [{a.name: a.value(float(x)) for a, x in zip(axes, xs, strict=False)} for xs in asked]
+        batch = [
+            {a.name: a.value(float(x)) for a, x in zip(axes, xs, strict=False)} for xs in asked
+        ]
         batch = ([] if trials else [{}]) + batch
         batch = batch[:left]
         stage = f"tuning {where}, trial {len(trials) + len(batch)} of {settings.trials}"

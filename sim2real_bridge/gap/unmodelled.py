@@ -31,7 +31,11 @@ def not_modelled(plan: Plan, inert: list[str]) -> list[str]:
             lines.append("Any contact: the robot comes from its URDF, and moves in free space.")
         if not (own and deployment.is_compliant):
             lines.append("The robot's own weight, which is taken to be compensated exactly.")
-        if deployment.is_compliant and parameters.robot.prediction != "none" and not parameters.sim.model:
+        if (
+            deployment.is_compliant
+            and parameters.robot.prediction != "none"
+            and not parameters.sim.model
+        ):
             lines.append("A wrong geometry: prediction uses the simulator's own model and engine.")
         if parameters.task and deployment.contract.sources[parameters.task.source].type == "image":
             lines.append("Real pictures: the camera sees a flat ball on a plain table.")
@@ -44,4 +48,8 @@ def not_modelled(plan: Plan, inert: list[str]) -> list[str]:
         if gap not in (*varied, *QUALIFIERS, "joints", "bodies")
         and plan.first.own_value(gap) == field.default
     ]
-    return [*lines, *NEVER, f"Gaps that these worlds leave perfect: {', '.join(perfect) or 'none'}."]
+    return [
+        *lines,
+        *NEVER,
+        f"Gaps that these worlds leave perfect: {', '.join(perfect) or 'none'}.",
+    ]

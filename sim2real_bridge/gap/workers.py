@@ -87,7 +87,9 @@ def open_workers(count: int | None, dask: str = "", ray: str = "") -> Iterator[W
         try:
             _connect(backend, address, stack)
         except ImportError:
-            raise BridgeError(f"--{backend} lacks its package. Run `pip install '.[{backend}]'`.") from None
+            raise BridgeError(
+                f"--{backend} lacks its package. Run `pip install '.[{backend}]'`."
+            ) from None
         except (OSError, ValueError) as error:
             problem = f"no cluster answers ({detail(error)}). Start it, or correct the address."
             raise BridgeError(f"--{backend} {address}: {problem}") from None

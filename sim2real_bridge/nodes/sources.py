@@ -224,9 +224,9 @@ class CameraInfoFeeds:
     def update(self) -> None:
         for name, topic in self._topics.items():
             # A calibration is repeated with every frame, and only its stamp changes.
-            if (taken := topic.take()) and (
-                body := taken[-1][AFTER_STAMP :]
-            ) != self._bodies.get(name):
+            if (taken := topic.take()) and (body := taken[-1][AFTER_STAMP:]) != self._bodies.get(
+                name
+            ):
                 self._bodies[name] = body
                 self._checker.camera_infos[name] = decoding.read_camera_info(
                     topic.decode(taken[-1])

@@ -103,7 +103,9 @@ class EnvLayout:
         if not self.is_timed:
             raise SettingError("layout.step_s", "missing, and the environment has no `dt`. Set it.")
         if self.joints != deployment.joints:
-            problem = f"the actions are for {self.joints}, and the contract's for {deployment.joints}."
+            problem = (
+                f"the actions are for {self.joints}, and the contract's for {deployment.joints}."
+            )
             raise SettingError("layout.joints", f"{problem} Give the same names in the same order.")
 
     def _is_computed(self, name: str) -> bool:

@@ -39,7 +39,9 @@ class EnvPhysics:
         model = self._model
         joints = model.actuator_trnid[:, 0]
         on_joint = model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT
-        names = [model.joint(int(j)).name if on else "" for j, on in zip(joints, on_joint, strict=True)]
+        names = [
+            model.joint(int(j)).name if on else "" for j, on in zip(joints, on_joint, strict=True)
+        ]
         gain, stiffness, damping = (
             per_joint(world, gap, names)
             for gap in ("motor_gain", "stiffness_ratio", "damping_ratio")
@@ -54,7 +56,10 @@ class EnvPhysics:
     def _change_the_view(self, world: EnvWorld) -> None:
         model = self._model
         moves = model.body_weldid[model.geom_bodyid] > 0
-        for chosen, angle_rad in ((moves, world.object_hue_rad), (~moves, world.background_hue_rad)):
+        for chosen, angle_rad in (
+            (moves, world.object_hue_rad),
+            (~moves, world.background_hue_rad),
+        ):
             materials = np.unique(model.geom_matid[chosen & (model.geom_matid >= 0)])
             for colours, rows in ((model.geom_rgba, chosen), (model.mat_rgba, materials)):
                 if angle_rad:

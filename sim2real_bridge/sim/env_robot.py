@@ -13,7 +13,7 @@ from sim2real_bridge.policy.interface import Policy
 from sim2real_bridge.sim.compliant_robot import CompliantRobot
 from sim2real_bridge.sim.drivers import Driver
 from sim2real_bridge.sim.env_episode import EnvEpisode
-from sim2real_bridge.sim.episode import as_reading, interventions, require_fed, stop_reason
+from sim2real_bridge.sim.episode import as_reading, interventions, refusal, require_fed, stop_reason
 from sim2real_bridge.sim.loop import ARMING_PATIENCE_S
 from sim2real_bridge.sim.outcome import Outcome
 from sim2real_bridge.sim.robot import START_NS, SimRobot
@@ -139,5 +139,4 @@ def run_through_bridge(
     # After a stop the environment runs on to its end, so that the cost is of a whole episode.
     while not episode.is_over:
         step()
-    refusal = f"Arming was refused. {' '.join(blockers)}" if blockers else ""
-    return episode.outcome(refusal or stop_reason(driver), interventions(driver))
+    return episode.outcome(refusal(blockers) or stop_reason(driver), interventions(driver))

@@ -19,7 +19,16 @@ from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.contract.schema import SettingError
 from sim2real_bridge.contract.world import World
 
-__all__ = ["PERFECT", "Stream", "World", "active_gaps", "in_world", "per_joint", "stream", "world_errors"]
+__all__ = [
+    "PERFECT",
+    "Stream",
+    "World",
+    "active_gaps",
+    "in_world",
+    "per_joint",
+    "stream",
+    "world_errors",
+]
 
 PERFECT = World()
 

@@ -13,7 +13,9 @@ GRAVITY_M_S2 = 9.81
 SOLVER_ITERATIONS, LINE_SEARCH_ITERATIONS = 100, 50  # MuJoCo's defaults
 
 
-def alter_model(model: mujoco.MjModel, world: World, joints: Sequence[str | int], saturates: bool = True) -> Array:
+def alter_model(
+    model: mujoco.MjModel, world: World, joints: Sequence[str | int], saturates: bool = True
+) -> Array:
     """`joints` are those of the robot. Returns the mass that each body has gained [kg]."""
     ids = np.array([model.joint(joint).id for joint in joints], dtype=int)
     names, dofs = [model.joint(int(i)).name for i in ids], model.jnt_dofadr[ids]

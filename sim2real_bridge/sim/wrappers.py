@@ -43,7 +43,9 @@ def _naming(origin: object) -> Iterator[None]:
 
 
 def _layout(given: LayoutArgument) -> Layout:
-    return given if isinstance(given, Layout) else schema.validate(Layout, dict(given or {}), "layout")
+    return (
+        given if isinstance(given, Layout) else schema.validate(Layout, dict(given or {}), "layout")
+    )
 
 
 class RandomWorlds(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -150,7 +152,9 @@ class BridgeLimits(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
     ) -> tuple[Any, dict[str, Any]]:
         self._seen, info = self.env.reset(seed=seed, options=options)
         limits = self._deployment.limits
-        start = np.clip(self._layout.positions(self._seen), limits.min_position, limits.max_position)
+        start = np.clip(
+            self._layout.positions(self._seen), limits.min_position, limits.max_position
+        )
         self._command = self._target = self._paced = start
         self._points = np.tile(start, (3, 1))
         return self._seen, info
@@ -179,7 +183,9 @@ class BridgeLimits(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
     def _track(self, planner: Planner, target: Array) -> bool:
         overruled = False
         for plan in np.linspace(self._target, target, self._substeps + 1)[1:]:
-            step = planner.step(self._points, np.tile(plan, (planner.preview_steps, 1)), self._paced)
+            step = planner.step(
+                self._points, np.tile(plan, (planner.preview_steps, 1)), self._paced
+            )
             self._points, self._paced = np.vstack([self._points[1:], step.points[:1]]), step.paced
             overruled |= step.intervention is not None
         self._command, self._target = KNOT_WEIGHTS @ self._points, target

@@ -84,7 +84,9 @@ def _points(topic: Topic, message: Any, time_ns: int, order: tuple[str, ...]) ->
     if topic.type_name == ARRAY:
         if len(message.data) != len(order):
             problem = f"has {len(message.data)} values and no names. Give the controller's joints"
-            raise FileError(topic.origin, topic.name, f"{problem} in order, as --command-joints A,B.")
+            raise FileError(
+                topic.origin, topic.name, f"{problem} in order, as --command-joints A,B."
+            )
         yield time_ns, order, message.data
     elif topic.type_name == TRAJECTORY:
         start_ns, names = _ns(message.header.stamp) or time_ns, tuple(message.joint_names)

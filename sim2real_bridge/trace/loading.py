@@ -174,7 +174,9 @@ class _Loader:
             problem = f"has no {role} messages, only {found}. Record {needed}."
         raise FileError(self._path, "", problem)
 
-    def _common(self, measured: list[Block], sent: list[Block], run: schema.Run | None) -> list[str]:
+    def _common(
+        self, measured: list[Block], sent: list[Block], run: schema.Run | None
+    ) -> list[str]:
         reported = {name for block in measured for name in block.names}
         commanded = list(dict.fromkeys(name for block in sent for name in block.names))
         order = run.contract["joints"] if run else commanded

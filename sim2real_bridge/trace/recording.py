@@ -126,7 +126,9 @@ class Recording:
             raise FileError(self._path, "", problem) from None
         except DAMAGED as error:
             if not number:
-                what = "is no MCAP file" if isinstance(error, InvalidMagic) else "is cut off at once"
+                what = (
+                    "is no MCAP file" if isinstance(error, InvalidMagic) else "is cut off at once"
+                )
                 problem = f"{what}. Give a trace, a ROS 2 bag, or a table that is named .csv."
                 raise FileError(self._path, "", problem) from None
             self.cut_short = True

@@ -269,7 +269,9 @@ def test_nothing_is_sent_while_the_machine_keeps_running_late(moving, who, times
         moving.step(20 * MS)
         moving.silent.add("controller")
     assert (moving.sent - sent, moving.cause) == (3, cause)
-    assert "keeps running late" in moving.relay.supervisor.reason + " ".join(moving.relay.warnings(moving.now_ns))
+    assert "keeps running late" in moving.relay.supervisor.reason + " ".join(
+        moving.relay.warnings(moving.now_ns)
+    )
     moving.silent.clear()
     moving.run(1.5, target=[0.9, -0.9])
     assert (moving.position[0] == pytest.approx(0.9, abs=1e-3)) == (cause is None)

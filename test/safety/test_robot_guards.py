@@ -30,7 +30,13 @@ def armed(tmp_path):
 
 @pytest.mark.parametrize(
     ("effort", "duration_s", "cause"),
-    [(10.0, 0.5, None), (-10.0, 0.5, None), (10.01, 0.04, None), (10.01, 0.06, "effort"), (-10.01, 0.06, "effort")],
+    [
+        (10.0, 0.5, None),
+        (-10.0, 0.5, None),
+        (10.01, 0.04, None),
+        (10.01, 0.06, "effort"),
+        (-10.01, 0.06, "effort"),
+    ],
 )
 def test_effort(armed, effort, duration_s, cause):
     rig = armed({"limits.b.effort": 10.0}, effort=[99.0, 0.0])
@@ -84,7 +90,12 @@ def test_a_gripper_that_holds_an_object_has_not_stalled(armed):
 
 @pytest.mark.parametrize(
     ("swing", "half_period_steps", "duration_s", "cause"),
-    [(0.0201, 6, 2.4, "oscillation"), (0.0199, 6, 3, None), (0.0201, 7, 3, None), (0.0201, 6, 1.9, None)],
+    [
+        (0.0201, 6, 2.4, "oscillation"),
+        (0.0199, 6, 3, None),
+        (0.0201, 7, 3, None),
+        (0.0201, 6, 1.9, None),
+    ],
 )
 def test_oscillation(armed, swing, half_period_steps, duration_s, cause):
     rig = armed()
@@ -94,7 +105,9 @@ def test_oscillation(armed, swing, half_period_steps, duration_s, cause):
     assert rig.cause == cause
 
 
-@pytest.mark.parametrize(("spread", "cause"), [(0.2, None), (0.2001, "disagreement"), (math.nan, "disagreement")])
+@pytest.mark.parametrize(
+    ("spread", "cause"), [(0.2, None), (0.2001, "disagreement"), (math.nan, "disagreement")]
+)
 def test_disagreement(armed, spread, cause):
     rig = armed()
     rig.send([HOME], disagreement_rad=spread)
@@ -163,7 +176,14 @@ def test_when_the_thermometer_falls_silent(tmp_path, motor, cause):
 
 @pytest.mark.parametrize(
     ("factor", "words"),
-    [(0.991, ""), (1.009, ""), (0.989, "runs at 99 %"), (1.011, "runs at 101 %"), (0.0, "protective stop"), (math.nan, "runs at nan")],
+    [
+        (0.991, ""),
+        (1.009, ""),
+        (0.989, "runs at 99 %"),
+        (1.011, "runs at 101 %"),
+        (0.0, "protective stop"),
+        (math.nan, "runs at nan"),
+    ],
 )
 def test_speed_scaling(armed, factor, words):
     rig = armed()
