@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from sim2real_bridge.gap.curves import Curve, drawn_factors, trace_curves
-from sim2real_bridge.gap.evidence import (
+from sim2real_bridge.gap.samples import (
     MEASURES,
     Difference,
     Measure,

@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_bridge.gap.ablation import Ablation, Candidate, Reversal
 from sim2real_bridge.gap.curves import Curve
-from sim2real_bridge.gap.evidence import MEASURES, Measure, Summary
+from sim2real_bridge.gap.samples import MEASURES, Measure, Summary
 from sim2real_bridge.gap.report import Block, Bullets, Plot, Report, Section, Series, Table, Verdict
 from sim2real_bridge.gap.sweep import Plan
 from sim2real_bridge.gap.sweep_text import SUMMARY_HEADER, percents, share, summary_cells

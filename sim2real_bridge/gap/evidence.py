@@ -1,123 +1,149 @@
-"""What samples of episodes show. Intervals are at 95 %, and comparisons are paired by seed."""
+"""One measured difference between two runs, and how much it counts."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy.special import bdtr, ndtri, stdtrit
+from scipy.ndimage import uniform_filter1d
 
 from sim2real_bridge.contract.quantities import Array
-from sim2real_bridge.sim.outcome import Outcome
+from sim2real_bridge.gap.uncertainty import Estimate
 
-ALPHA = 0.05
-SEED_BLOCKS = 5
-REASONS_SHOWN = 3
-NEGLIGIBLE_COST_SHARE = 0.01
-
-Measure = Literal["success", "cost"]
-MEASURES: tuple[Measure, ...] = ("success", "cost")
-
-
-def wilson(successes: int, trials: int) -> tuple[float, float]:
-    z = float(ndtri(1 - ALPHA / 2))
-    centre = successes + z * z / 2
-    half = z * (successes * (trials - successes) / trials + z * z / 4) ** 0.5
-    low, high = (centre - half) / (trials + z * z), (centre + half) / (trials + z * z)
-    return (low if successes else 0.0), (high if successes < trials else 1.0)
+# In the order in which they act, around the loop.
+GAPS = ("observation", "timing", "actuator", "transition", "contact", "evaluation")
+SIGMAS = 4.0  # a robot has hundreds of quantities, and none should stand out by chance
+ALL = "all joints"
 
 
 @dataclass(frozen=True)
-class Margin:
-    worst: float
-    p5: float
-    median: float
+class Quantity:
+    """It is `direct` if gaps of other kinds leave it as it is."""
+
+    gap: str
+    name: str
+    unit: str  # that it is shown in
+    repair: str
+    direct: bool = True
+    caveat: str = ""  # what else would look the same
+    only_rises: bool = False
+    pools: bool = False  # over the joints
+
+
+SHOWN_PER_SI = {"ms": 1e3, "mrad": 1e3, "mm": 1e3, "%": 100.0}
 
 
 @dataclass(frozen=True)
-class Summary:
-    successes: int
-    episodes: int
-    success_rate: float
-    interval: tuple[float, float]
-    seed_spread: tuple[float, float]  # the lowest and highest rate in five blocks of seeds
-    cost_mean: float
-    cost_sd: float
-    cost_worst: float
-    worst_seed: int  # counted from the sample's first
-    margins: dict[str, Margin]
-    interventions_mean: float
-    failures: dict[str, int]  # the commonest reasons, each by its first example
+class Evidence:
+    """`floor` is the least difference that is worth a repair."""
+
+    quantity: Quantity
+    subject: str
+    sim: float
+    real: float
+    error: float  # standard, of the difference
+    floor: float
+    since_s: float | None = None
+    discount: float = 1.0  # for what another gap may have caused
+
+    @property
+    def difference(self) -> float:
+        return self.real - self.sim
+
+    @property
+    def score(self) -> float:
+        """Above 1, it is neither noise nor negligible."""
+        size = max(self.difference, 0) if self.quantity.only_rises else abs(self.difference)
+        score = size / max(np.hypot(SIGMAS * self.error, self.floor), 1e-12) / self.discount
+        return float(np.nan_to_num(score))
+
+    @property
+    def text(self) -> str:
+        sim, real, reach = (self._shown(v) for v in (self.sim, self.real, 1.96 * self.error))
+        name = self.quantity.name
+        return (
+            f"{name[0].upper()}{name[1:]} of {self.subject}: {sim} in simulation, {real} on the "
+            f"robot (\N{PLUS-MINUS SIGN}{reach})."
+        )
+
+    @property
+    def repair(self) -> str:
+        values = {"difference": self._shown(abs(self.difference)), "real": self._shown(self.real)}
+        return self.quantity.repair.format(subject=self.subject, **values)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "quantity": self.quantity.name,
+            "subject": self.subject,
+            "sim": self.sim,
+            "real": self.real,
+            "standard_error": self.error,
+            "score": self.score,
+            "since_s": self.since_s,
+            "text": self.text,
+        }
+
+    def _shown(self, value: float) -> str:
+        unit = self.quantity.unit
+        scale = SHOWN_PER_SI.get(unit, 1.0)
+        digits = 2 - int(np.floor(np.log10(max(abs(self.difference), self.floor, 1e-9) * scale)))
+        return f"{round(value * scale, digits) + 0.0:g} {unit}".strip()
 
 
-def summarize(sample: Sequence[Outcome]) -> Summary:
-    failed, cost = harm(sample, "success"), harm(sample, "cost")
-    count, successes = len(sample), int(len(sample) - failed.sum())
-    blocks = [1 - float(block.mean()) for block in np.array_split(failed, min(SEED_BLOCKS, count))]
-    margins = {}
-    for name in sorted({name for outcome in sample for name in outcome.margins}):
-        values = [outcome.margins[name] for outcome in sample if name in outcome.margins]
-        margins[name] = Margin(*np.percentile(values, [0, 5, 50]).tolist())
-    examples: dict[str, str] = {}
-    reasons = Counter(
-        examples.setdefault(re.sub(r"[-\d.]+|'[^']*'", "", outcome.reason), outcome.reason)
-        for outcome in sample
-        if not outcome.success
-    )
-    return Summary(
-        successes,
-        count,
-        successes / count,
-        wilson(successes, count),
-        (min(blocks), max(blocks)),
-        float(cost.mean()),
-        float(cost.std(ddof=1)) if count > 1 else 0.0,
-        float(cost.max()),
-        int(np.lexsort((cost, failed))[-1]),
-        margins,
-        float(np.mean([outcome.interventions for outcome in sample])),
-        dict(reasons.most_common(REASONS_SHOWN)),
-    )
+def between(
+    quantity: Quantity,
+    subject: str,
+    sim: Estimate,
+    real: Estimate,
+    floor: float,
+    since_s: float | None = None,
+) -> Evidence:
+    error = float(np.hypot(sim.error, real.error))
+    return Evidence(quantity, subject, float(sim.value), float(real.value), error, floor, since_s)
 
 
-def harm(sample: Sequence[Outcome], measure: Measure) -> Array:
-    """For each seed: 1 for a failure, or the cost."""
-    return np.array([o.cost if measure == "cost" else not o.success for o in sample], float)
+def with_pooled(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
+    """What is faint in each joint may be plain in all together."""
+    groups = defaultdict(list)
+    for one in evidence:
+        if np.isfinite([one.sim, one.real, one.error, one.floor]).all():
+            groups[one.quantity].append(one)
+            yield one
+    for quantity, group in groups.items():
+        if quantity.pools and len(group) > 1:
+            errors = np.array([one.error for one in group])
+            weights = 1 / (errors**2 + np.array([one.floor / SIGMAS for one in group]) ** 2 + 1e-30)
+            weights /= weights.sum()
+            # The joints' errors are neither independent nor the same.
+            error = np.sqrt(np.linalg.norm(weights * errors) * (weights @ errors))
+            yield replace(_mean(group, weights, float(error)), subject=ALL)
 
 
-@dataclass(frozen=True)
-class Difference:
-    mean: float
-    interval: tuple[float, float]
-    p: float  # of the sign test, which for successes is McNemar's exact test
-
-    def is_clear(self, comparisons: int = 1) -> bool:
-        return self.p * comparisons < ALPHA
-
-
-def difference(by_seed: Array) -> Difference:
-    count, mean = len(by_seed), float(by_seed.mean())
-    half = 0.0
-    if count > 1:
-        half = float(stdtrit(count - 1, 1 - ALPHA / 2) * by_seed.std(ddof=1) / np.sqrt(count))
-    # Only signs that agree with the mean count for it, so one outlier cannot turn a finding round.
-    against, signed = int((by_seed * mean < 0).sum()), int(np.count_nonzero(by_seed))
-    p = min(2 * float(bdtr(against, signed, 0.5)), 1.0) if mean else 1.0
-    return Difference(mean, (mean - half, mean + half), p)
+def over_runs(pairs: Sequence[Sequence[Evidence]], runs: int) -> list[Evidence]:
+    """Each pair's evidence, joined. `runs` is how many are independent."""
+    groups = defaultdict(list)
+    for one in (one for pair in pairs for one in pair):
+        groups[one.quantity, one.subject].append(one)
+    joined = []
+    for group in groups.values():
+        own = np.sqrt(np.mean([one.error**2 for one in group]))
+        spread = np.std([one.difference for one in group], ddof=1) if len(group) > 1 else 0.0
+        # SIGMAS allows for many quantities, which the spread of a few runs need not do again.
+        error = max(own, 0.75 * spread) / np.sqrt(min(runs, len(group)))
+        joined.append(_mean(group, np.full(len(group), 1 / len(group)), float(error)))
+    return joined
 
 
-def change(before: Sequence[Outcome], after: Sequence[Outcome], measure: Measure) -> Difference:
-    """Positive if `after` is worse."""
-    return difference(harm(after, measure) - harm(before, measure))
+def _mean(group: Sequence[Evidence], weights: Array, error: float) -> Evidence:
+    sim, real, floor = (weights @ [[one.sim, one.real, one.floor] for one in group]).tolist()
+    since_s = max(group, key=lambda one: one.score).since_s
+    return replace(group[0], sim=sim, real=real, error=error, floor=floor, since_s=since_s)
 
 
-def better(first: Sequence[Outcome], second: Sequence[Outcome], comparisons: int = 1) -> int:
-    """1 if the first is clearly better, -1 if the second is, else 0. Success goes before cost."""
-    failures, cost = (change(first, second, measure) for measure in MEASURES)
-    if failures.is_clear(comparisons):
-        return int(np.sign(failures.mean))
-    matters = abs(cost.mean) > NEGLIGIBLE_COST_SHARE * np.abs(harm(first, "cost")).mean()
-    agrees = cost.mean * failures.mean >= 0
-    return int(np.sign(cost.mean)) if cost.is_clear(comparisons) and matters and agrees else 0
+def onset_s(time_s: Array, excess: Array) -> float | None:
+    """When `excess` first reached a good part of its height."""
+    if len(time_s) < 2:
+        return None
+    height = uniform_filter1d(np.maximum(excess, 0.0), 5)
+    return max(float(time_s[(height >= 0.3 * np.quantile(height, 0.99)).argmax()]), 0.0)

@@ -6,7 +6,7 @@ from itertools import count
 from sim2real_bridge.contract.errors import FileError, suggest
 from sim2real_bridge.contract.study import MAX_EPISODES
 from sim2real_bridge.gap.curves import Curve
-from sim2real_bridge.gap.evidence import Summary, wilson
+from sim2real_bridge.gap.samples import Summary, wilson
 from sim2real_bridge.gap.sweep import Plan
 
 

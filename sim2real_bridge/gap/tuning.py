@@ -10,7 +10,7 @@ import numpy as np
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.contract.study import Tune
-from sim2real_bridge.gap.evidence import (
+from sim2real_bridge.gap.samples import (
     MEASURES,
     Difference,
     Measure,
