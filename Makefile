@@ -4,8 +4,14 @@
 demo:
 	@tools/ros ros2 launch sim2real_bridge demo.launch.py domain_id:=private $(ARGS)
 
+# The tests with real ROS processes run alone, since they depend on the machine keeping time.
 test:
+ifdef ARGS
 	tools/ros python -m pytest $(ARGS)
+else
+	tools/ros python -m pytest --ignore test/ros --numprocesses auto --maxprocesses 4 --cov
+	tools/ros python -m pytest test/ros
+endif
 
 # These need torch and LeRobot, which are several gigabytes.
 test-torch:

@@ -44,8 +44,8 @@ class Fault:
 def ended(scene, name, number):
     process = scene.processes[name]
     process.signal_all(number)
+    scene.graph.until(lambda: process.popen.poll() is not None, "its end")
     yield
-    process.wait()
     scene.start(name)
     if name == "trajectory_relay":
         scene.status.state = ""
@@ -163,14 +163,23 @@ def scaled(scene, factor):
 
 
 @contextmanager
-def starved(scene, doublings):
-    """For 3 s, each core has 2 ** doublings processes that never sleep."""
-    busy = f"import os, time\nend = time.time() + 3\n[os.fork() for _ in range({doublings})]\n"
+def starved(scene, controller_too):
+    """For 3 s, each core has eight processes that never sleep."""
+    controller = (
+        None if controller_too else scene.launch and scene.launch.child("ros2_control_node")
+    )
+    threads = [t.id for t in controller.threads()] if controller else []
+    ordinary = [thread for thread in threads if os.sched_getscheduler(thread) == os.SCHED_OTHER]
+    for thread in ordinary:  # as `chrt` does, which the docs advise
+        os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(45))
+    busy = "import os, time\nend = time.time() + 3\n[os.fork() for _ in range(3)]\n"
     busy += "os.setsid()\nwhile time.time() < end: pass"
     hogs = [subprocess.Popen([sys.executable, "-Sc", busy]) for _ in range(os.cpu_count())]
     scene.graph.spin(3.3)
     for hog in hogs:
         hog.wait()
+    for thread in ordinary:
+        os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
     yield
 
 
@@ -197,7 +206,10 @@ def _node_faults():
 
 
 def _sensor_faults():
-    for source, cause, label in (("joints", "joint_states", "joint states"), ("target", "observation", "sensor")):
+    for source, cause, label in (
+        ("joints", "joint_states", "joint states"),
+        ("target", "observation", "sensor"),
+    ):
         for name, change, words in (
             ("lost", lost, "stale"),
             ("late", shifted(-0.4), "stale"),
@@ -212,7 +224,12 @@ def _sensor_faults():
         ("joint missing", "joint_states", "name", lambda _: "other"),
         ("joint pushed", "following_error", "position", lambda rad: rad + 0.4),
         ("joint overloaded", "effort", "effort", lambda _: 1.01 * MAX_EFFORT),
-        ("joint shakes", "oscillation", "position", lambda q: q + 0.07 * math.sin(40 * time.time())),
+        (
+            "joint shakes",
+            "oscillation",
+            "position",
+            lambda q: q + 0.07 * math.sin(40 * time.time()),
+        ),
     ):
         words = "heard/joint_states" if cause == "joint_states" else "'j0'"
         yield Fault(name, (cause,), tampered("joints", edited(field, change)), REAL, words)
@@ -247,9 +264,16 @@ FAULTS = [
     Fault("second commander", ("commander",), rival, EVERY, "/test"),
     Fault("controller deactivated", ("controller",), deactivated, breaks_reference=True),
     Fault("speed slider at half", ("speed_scaling",), lambda s: scaled(s, 0.5), REAL, "50 %", True),
-    Fault("protective stop", ("speed_scaling",), lambda s: scaled(s, 0.0), REAL, "protective", True),
-    Fault("CPU starved fourfold", (GOES_ON, *LATENESS), lambda s: starved(s, 2), EVERY),
-    Fault("CPU starved sixteenfold", (GOES_ON, *LATENESS), lambda s: starved(s, 4), breaks_reference=True),
+    Fault(
+        "protective stop", ("speed_scaling",), lambda s: scaled(s, 0.0), REAL, "protective", True
+    ),
+    Fault("CPU starved", (GOES_ON, *LATENESS), lambda s: starved(s, False), EVERY),
+    Fault(
+        "controller's CPU starved",
+        (GOES_ON, *LATENESS),
+        lambda s: starved(s, True),
+        breaks_reference=True,
+    ),
     Fault("clock paused", (GOES_ON,), lambda s: frozen(s, "sim_robot", 1.5), SIMULATED),
     Fault("clock reset", ("clock",), clock_reset, SIMULATED, breaks_reference=True),
 ]

@@ -138,10 +138,11 @@ class Scene:
         self.chunks = node.create_publisher(ActionChunk, "action_chunk", best_effort(1))
         self.mount(OPTICAL)
         node.create_timer(SENSE_S, self._sense)
+        self.launch = None
         if not self.on_sim_time:
-            launch = graph.launch("mock_hardware", params_file=graph.folder / "robot.yaml")
+            self.launch = graph.launch("mock_hardware", params_file=graph.folder / "robot.yaml")
             graph.until(lambda: self.status.state, "the launch")
-            for child in map(launch.child, ("policy_runner", "trajectory_relay")):
+            for child in map(self.launch.child, ("policy_runner", "trajectory_relay")):
                 child.terminate()
                 child.wait()
         for name in (*NODES, *["sim_robot"] * self.on_sim_time):
@@ -205,7 +206,9 @@ class Scene:
         first, gap_s = messages[0], 2 * SAMPLE_S + 0.01
         if isinstance(first, JointTrajectory):
             # On simulated time the moment of sending is unknown, so only the reference is judged.
-            windows = [] if self.on_sim_time else list(zip(sent_ns, map(_window, messages), strict=True))
+            windows = (
+                [] if self.on_sim_time else list(zip(sent_ns, map(_window, messages), strict=True))
+            )
             return _judge.judge_windows(windows, LIMITS) if windows else {}
         if isinstance(first, Float64MultiArray):
             return _judge.judge_unstamped(np.array([m.data for m in messages]), LIMITS, gap_s)

@@ -90,9 +90,9 @@ class Graph:
         pairs = [f"{name}:={value}" for name, value in arguments.items()]
         return self.start("ros2", "launch", "sim2real_bridge", f"{file}.launch.py", *pairs)
 
-    def run(self, executable, params_file, *ros_arguments):
+    def run(self, executable, params_file, *ros_arguments, prefix=()):
         path = Path(get_package_prefix("sim2real_bridge"), "lib/sim2real_bridge", executable)
-        return self.start(path, "--ros-args", "--params-file", params_file, *ros_arguments)
+        return self.start(*prefix, path, "--ros-args", "--params-file", params_file, *ros_arguments)
 
     def collect(self, message_type, topic, qos=1000, **options):
         messages = []

@@ -102,7 +102,9 @@ def judge_windows(sent, limits, switch_ns=SWITCH_NS):
 
 def judge_reference(stamps_ns, derivatives, limits):
     """A controller's own position, velocity and acceleration. Each must explain the one before."""
-    found = {kind: _beyond(derivatives[order], order, limits) for order, kind in enumerate(KINDS[:3])}
+    found = {
+        kind: _beyond(derivatives[order], order, limits) for order, kind in enumerate(KINDS[:3])
+    }
     found["jump"] = 0
     for gap in (1, 25):
         elapsed_s = (stamps_ns[gap:] - stamps_ns[:-gap])[:, None] * 1e-9 + STAMP_SLACK_S

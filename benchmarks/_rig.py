@@ -24,7 +24,7 @@ class Rig:
         self.deployment, self.relay = deployment, make_relay(deployment)
         self.now_ns, self.tick, self.sent = 1_800_000_000_000 * MS, 0, 0
         self.offset, self.stuck_at, self.effort = 0.0, None, ()
-        self.silent = set()  # nodes, "joints" or "controller"
+        self.silent = set()  # nodes, "joints", "controller", or "windows" on their way to it
         self.reports_velocity = False  # or else zeros
         self.stiffness = None  # of compliant joints, as last sent
         self._held = np.zeros(len(deployment.joints)) if start is None else np.array(start, float)
@@ -103,7 +103,7 @@ class Rig:
         self.now_ns += send_delay_ns
         if proposal and self.now_ns <= proposal.deadline_ns:
             for sink in self.deployment.sinks:
-                if not sink.is_sampled:
+                if not (sink.is_sampled or "windows" in self.silent):
                     own = proposal.window.of(sink.columns)
                     self.windows[sink.name] = sink, (own.stamp_ns, own.offsets_ns, own.values)
                     self._note(sink.name, (self.now_ns, self.windows[sink.name][1]))
@@ -113,9 +113,9 @@ class Rig:
         """As the controllers."""
         for watch in self.relay.robot.controllers:
             own = reference if joints else np.asarray(reference)[watch.sink.columns]
-            watch.on_state(
-                JointReading(self.now_ns + after_ns, joints or watch.sink.joints, own), scaling
-            )
+            reading = JointReading(self.now_ns + after_ns, joints or watch.sink.joints, own)
+            _, (begun_ns, *_) = self.windows.get(watch.sink.name, (None, [0]))
+            watch.on_state(reading, scaling, reading.stamp_ns - begun_ns)
 
     def violations(self):
         """By kind, since the last call."""

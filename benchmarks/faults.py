@@ -33,11 +33,12 @@ def run_scenario(scene, fault):
         outcome = (status.cause or GOES_ON) if has_relay else NO_RELAY
         if outcome not in fault.outcomes or fault.words not in status.reason:
             wrong.append(f"it ended as '{outcome}': {status.reason}")
+        travel_rad = scene.travel(0.7)
         sent, executed = scene.violations()
     ours, theirs = (sent, executed) if fault.breaks_reference else (sent | Counter(executed), {})
     scene.heal()
     if outcome == GOES_ON:
-        wrong += ["it stands still"] * (scene.travel(1.0) < 0.1)
+        wrong += ["it stands still"] * (travel_rad < 0.1)
         graph.call("trajectory_relay/stop")
     else:
         wrong += unsafe_state(scene, status if has_relay else None)

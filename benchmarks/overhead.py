@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import resource
 import sys
 import time
 from contextlib import contextmanager
@@ -214,15 +213,11 @@ def measure(parts, rounds, duration_s, minutes):
     for count in (7, 29) if "step" in parts else ():
         with private_graph() as graph:
             bench = Bench(graph, write_files(graph.folder, count))
-            for name, priority in (("", ()), ("_realtime", ("-p", "realtime.priority:=40"))):
-                if (
-                    not priority
-                    or os.geteuid() == 0
-                    or resource.getrlimit(resource.RLIMIT_RTPRIO)[0] >= 40
-                ):
-                    with bench.ours((POLICY_SIDE,), *priority):
-                        graph.spin(2 * duration_s)
-                    yield f"step_ms_{count}_joints{name}", bench.step_ms()
+            for name, priority in (("", ()), ("_priority_0", ("-p", "realtime.priority:=0"))):
+                with bench.ours((POLICY_SIDE,), *priority) as nodes:
+                    graph.spin(2 * duration_s)
+                    realtime = os.sched_getscheduler(nodes[-1].pid) == os.SCHED_FIFO
+                yield f"step_ms_{count}_joints{name}", bench.step_ms() | {"realtime": realtime}
 
 
 def main():

@@ -16,6 +16,7 @@ from sim2real_bridge.contract.sources import CAMERA_TYPES
 from sim2real_bridge.frames.tree import RecordedTree
 from sim2real_bridge.motion.timeline import GRACE_NS
 from sim2real_bridge.pipeline.normalizer import Normalizer
+from sim2real_bridge.pipeline.relays import make_relay
 from sim2real_bridge.policy.actions import ActionMap, action_map
 from sim2real_bridge.policy.interface import Backend, Policy, blank_inputs
 from sim2real_bridge.policy.loading import is_light, load_policy
@@ -62,6 +63,7 @@ def offline_checks(deployment: Deployment, latency_s: float | None = None) -> It
     yield Check("contract", "ok", f"{counts}, {contract.rate_hz:g} Hz")
     described = "match the URDF" if deployment.urdf else "are not checked without robot.urdf"
     yield Check("robot", "ok", f"joints {described}; speeds up to {limits.velocity.max():g}")
+    yield _relay(deployment)
     with closing(load_policy(deployment)) as policy:
         try:
             inference_s = _inference_s(deployment, policy)
@@ -72,6 +74,13 @@ def offline_checks(deployment: Deployment, latency_s: float | None = None) -> It
         yield Check("model", "ok", f"{policy.name} takes and returns what the contract describes")
         yield from _meaning(deployment, policy)
     yield _horizon(deployment, inference_s, latency_s)
+
+
+def _relay(deployment: Deployment) -> Check:
+    """Making one finds any mistake in the zones and the outputs."""
+    if warnings := make_relay(deployment).warnings(0):
+        return Check("outputs", "warn", " ".join(warnings))
+    return Check("outputs", "ok", f"commands go to {', '.join(deployment.command_topics)}")
 
 
 def _meaning(deployment: Deployment, policy: Policy | None) -> Iterator[Check]:

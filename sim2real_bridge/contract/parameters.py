@@ -194,10 +194,14 @@ class Motion(Section):
 
 
 class Realtime(Section):
-    """Scheduling of the relay's process. It refuses to start if this is not permitted."""
+    """Scheduling of the relay's process. It refuses to start if what is set is not permitted."""
 
     priority: Count | None = Field(
-        None, ge=1, le=98, description="SCHED_FIFO priority. Keep it below the controller's 50."
+        None,
+        ge=0,
+        le=98,
+        description="SCHED_FIFO priority, or 0 for ordinary scheduling. Keep it below the "
+        "controller's 50. Unset, it is 40 where that is permitted, except on simulated time.",
     )
     cpus: list[Count] = Field([], description="The cores to pin it to. Unset, any.")
 

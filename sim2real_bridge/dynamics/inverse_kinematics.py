@@ -92,7 +92,9 @@ class InverseKinematics:
         if not len(near := np.flatnonzero(room_m < values_m[0] * np.abs(change).sum())):
             return np.zeros((0, len(position))), np.zeros(0)
         nudged = [*map(self._jacobian, position + NUDGE_RAD * np.eye(len(position)))]
-        slopes = np.einsum("rk,jrc,kc->kj", left[:, near], nudged - jacobian, right[near]) / NUDGE_RAD
+        slopes = (
+            np.einsum("rk,jrc,kc->kj", left[:, near], nudged - jacobian, right[near]) / NUDGE_RAD
+        )
         sinking = slopes @ change < -room_m[near]
         return slopes[sinking], -room_m[near][sinking]
 

@@ -46,9 +46,13 @@ class Stream:
         # A control point shapes the curve from two steps before its own time.
         return self.command.start_ns + (steps + 1) * self._step_ns
 
+    def change_ns(self, frontier_ns: int) -> int:
+        """When the curve starts to show a change in what follows `frontier_ns`."""
+        return frontier_ns - self._step_ns
+
     def deadline_ns(self, frontier_ns: int) -> int:
-        """The last moment to send a window that changes what follows `frontier_ns`."""
-        return frontier_ns - self._step_ns - self._margin_ns
+        """The last moment to send such a change."""
+        return self.change_ns(frontier_ns) - self._margin_ns
 
     def has_come(self, frontier_ns: int, now_ns: int) -> bool:
         """Whether the step that plans from `frontier_ns` is due by now."""

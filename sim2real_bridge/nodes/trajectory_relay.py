@@ -66,7 +66,8 @@ class TrajectoryRelayNode(base.BridgeNode):
             1 / deployment.parameters.motion.rate_hz, lambda: self._step(False)
         )
         self.create_steady_timer(STATUS_PERIOD_S, self._housekeep)
-        realtime.claim_processor(deployment)
+        if advice := realtime.claim_processor(deployment, self.on_sim_time):
+            self.get_logger().warning(advice)
 
     def wind_down(self) -> bool:
         self._leaving = True

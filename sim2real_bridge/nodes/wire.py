@@ -67,17 +67,20 @@ class NamedJoints:
             stamp_ns, self._names, reader.doubles(), reader.doubles(), reader.doubles()
         )
 
-    def controller_state(self, encoded: bytes) -> tuple[JointReading, float]:
-        """The reference, and the speed scaling. Zero for a release that has none."""
+    def controller_state(self, encoded: bytes) -> tuple[JointReading, float, int]:
+        """The reference, the speed scaling or else zero, and the reference's time [ns]."""
         reader, stamp_ns = self._open(encoded)
         reference = JointReading(stamp_ns, self._names, reader.doubles())
+        reader.skip(POINT[1:-1])
+        seconds, nanoseconds = reader.numbers("i", 2, 4)
+        elapsed_ns = seconds * NS_PER_S + nanoseconds
         if not ENDS_WITH_SCALING:
-            return reference, 0.0
-        reader.skip(POINT[1:] + 3 * POINT)
+            return reference, 0.0, elapsed_ns
+        reader.skip(3 * POINT)
         for _ in range(reader.numbers("I", 1, 4)[0]):
             reader.text()
         reader.skip(4 * MULTI_DOF_POINT)
-        return reference, reader.numbers("d", 1, 8)[0]
+        return reference, reader.numbers("d", 1, 8)[0], elapsed_ns
 
     def _open(self, encoded: bytes) -> tuple[_Reader, int]:
         reader = _Reader(encoded)

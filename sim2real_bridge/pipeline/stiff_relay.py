@@ -39,6 +39,7 @@ class Proposal:
     window: Window
     command: Spline
     deadline_ns: int
+    arrival_ns: int  # when the controller should have it, with some time to spare
     frontier_ns: int  # of the last step that it plans
 
 
@@ -100,6 +101,8 @@ class StiffRelay(Relay):
     def sent(self, proposal: Proposal) -> None:
         assert self._run is not None
         self._run.stream.command, self._run.sent_ns = proposal.command, proposal.frontier_ns
+        for controller in self.robot.controllers if self.supervisor.commands else ():
+            controller.expect(proposal.window.stamp_ns, proposal.arrival_ns)
 
     def sample(self, sink: Sink, now_ns: int) -> Array | None:
         """Call at a sampled output's rate, and send the result at once: joints, or a pose."""
@@ -133,6 +136,8 @@ class StiffRelay(Relay):
         sent_ns = stream.frontier_ns(next_step_ns) - self.step_ns
         self._run = _Run(stream, timeline, move, sent_ns, sent_ns, sent_ns)
         self._run.sampled_ns = {sink.name: now_ns for sink in deployment.sinks if sink.is_sampled}
+        for controller in self.robot.controllers:
+            controller.expect_nothing()
         for column, goals in self._gripper_goals.values():
             goals.start(position[column])
 
@@ -196,21 +201,24 @@ class StiffRelay(Relay):
         if not self.running:
             return None
         deadline_ns = stream.deadline_ns(first_ns) - SENDING_NS
-        return Proposal(window(command, now_ns), command, deadline_ns, last_ns)
+        arrival_ns = (deadline_ns + stream.change_ns(first_ns)) // 2
+        return Proposal(window(command, now_ns), command, deadline_ns, arrival_ns, last_ns)
 
     def _is_congested(self, run: _Run, missed: bool, now_ns: int) -> bool:
+        controllers = self.robot.controllers
         oldest_ns = now_ns - to_ns(self._deployment.parameters.motion.commit_s)
-        states = (watch.reference for watch in self.robot.controllers)
-        late = missed or any(state and state.stamp_ns < oldest_ns for state in states)
-        if (lasted_ns := run.congestion.lasted_ns(late, now_ns)) is None:
+        quiet = any(c.reference and c.reference.stamp_ns < oldest_ns for c in controllers)
+        behind = next((c.sink.controller for c in controllers if c.is_behind()), None)
+        if (lasted_ns := run.congestion.lasted_ns(missed or quiet, bool(behind), now_ns)) is None:
             return False
-        reason = (
-            "The relay or its controller keeps running late, so a trajectory might arrive late. "
-            "Lower the CPU load, set realtime.priority, or raise motion.commit_s."
-        )
+        cause, reason = Cause.RELAY_STALLED, "The relay or its controller keeps running late."
+        if behind:
+            cause = Cause.CONTROLLER
+            reason = f"{behind} has not taken up our last trajectory. See its log for a rejection."
+        reason += " Nothing is sent meanwhile. Lower the CPU load, or raise motion.commit_s."
         self._warnings["congestion"] = (now_ns, reason)
         if lasted_ns > to_ns(self._guards.node_timeout_s):
-            self._report([(Cause.RELAY_STALLED, reason)])
+            self._report([(cause, reason)])
         return True
 
     def _advance(self, run: _Run, command: Spline, frontier_ns: int, now_ns: int) -> Spline:

@@ -12,12 +12,12 @@ class Congestion:
         self._late_ns = self._since_ns = -CALM_NS
         self._holds = False
 
-    def lasted_ns(self, late: bool, now_ns: int) -> int | None:
+    def lasted_ns(self, late: bool, undelivered: bool, now_ns: int) -> int | None:
         """Call it on every step. None if that step may send."""
-        if now_ns - self._late_ns >= CALM_NS:
-            self._holds = False
-        elif late and not self._holds:
-            self._holds, self._since_ns = True, now_ns
-        if late:
+        again = now_ns - self._late_ns < CALM_NS
+        if not (again and self._holds):
+            self._holds, self._since_ns = late and again, now_ns
+        if late or undelivered:
             self._late_ns = now_ns
-        return now_ns - self._since_ns if self._holds else None
+        self._holds |= undelivered and again
+        return now_ns - self._since_ns if self._holds or undelivered else None

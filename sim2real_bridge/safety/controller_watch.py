@@ -1,5 +1,6 @@
 """Guards on one joint_trajectory_controller: is it there, and does it execute what it is sent?"""
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +18,8 @@ from sim2real_bridge.safety.events import Cause, Objection
 REFERENCE_TOLERANCE_RAD = 0.005
 REFERENCE_TIME_SLACK_NS = to_ns(0.01)
 SCALING_TOLERANCE = 0.01
+SAME_WINDOW_NS = to_ns(0.002)
+MAX_EXPECTED = 256
 
 
 class ControllerWatch:
@@ -24,13 +27,33 @@ class ControllerWatch:
         self.sink, self.topic = sink, f"{sink.controller}/controller_state"
         self.reference: JointReading | None = None
         self.reports_scaling = False  # older controllers leave the factor at zero
-        self._scaling = 0.0
+        self._scaling, self._elapsed_ns = 0.0, 0
+        self._expected: deque[tuple[int, int]] = deque(maxlen=MAX_EXPECTED)
         self._tolerance = REFERENCE_TOLERANCE_RAD * deployment.tolerance_scale[sink.columns]
         self._max_future_ns = to_ns(deployment.parameters.guards.max_future_s)
 
-    def on_state(self, reference: JointReading, speed_scaling: float = 0.0) -> None:
-        self.reference, self._scaling = reference, speed_scaling
+    def on_state(
+        self, reference: JointReading, speed_scaling: float = 0.0, elapsed_ns: int = 0
+    ) -> None:
+        """`elapsed_ns` is how far into its trajectory it is. Older controllers leave it at zero."""
+        self.reference, self._scaling, self._elapsed_ns = reference, speed_scaling, elapsed_ns
         self.reports_scaling |= speed_scaling != 0
+
+    def expect(self, window_stamp_ns: int, by_ns: int) -> None:
+        """A window has gone out."""
+        self._expected.append((window_stamp_ns, by_ns))
+
+    def expect_nothing(self) -> None:
+        self._expected.clear()
+
+    def is_behind(self) -> bool:
+        """Whether it still executes an earlier window than it should have by now."""
+        if not (self.reference and self._elapsed_ns):
+            return False
+        stamp_ns, expected = self.reference.stamp_ns, self._expected
+        while expected and expected[0][0] < stamp_ns - self._elapsed_ns + SAME_WINDOW_NS:
+            expected.popleft()
+        return bool(expected) and expected[0][1] < stamp_ns
 
     def objections(self, command: Spline | None, now_ns: int) -> Iterator[Objection]:
         """`command` is what it should be executing, if anything."""

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from onnx import helper
 from support.files import deployment, save_linear_model, save_model
-from support.policy_side import PolicySide
+from support.policy_side import PolicySide, close
 from support.rig import MS
 
 from sim2real_bridge.motion.spline import Spline
+from sim2real_bridge.observation.joints import JointReading
 
 TERMS = "inputs.obs.terms"
 
@@ -26,6 +27,21 @@ def test_the_observation_is_predicted_over_the_committed_stretch(tmp_path):
     ramp = Spline(side.now_ns - 1000 * MS, 20 * MS, np.outer(np.arange(100) * 0.02, [1.0, 0.0]))
     observation = side.observe([1.02 + 0.005, 0.0], command=ramp)
     np.testing.assert_allclose(observation.inputs["obs"], [1.06 + 0.005, 0.0], atol=1e-6)
+
+
+def test_in_slow_motion_the_policy_ticks_less_often_and_sees_its_usual_speeds(tmp_path):
+    side = PolicySide(deployment(tmp_path, {TERMS: [{"term": "joint_velocity"}]}))
+    ramp, seen = Spline(side.now_ns, 20 * MS, np.outer(np.arange(100), [0.005, 0.0])), []
+    for _ in range(40):
+        side.now_ns += 20 * MS
+        side.normalizer.requests.reset()
+        reading = JointReading(side.now_ns, ["a", "b"], ramp.at(side.now_ns), [0.25, 0.0])
+        side.normalizer.sensors.joints.add(reading)
+        side.normalizer.on_commands(1, ramp, side.now_ns, speed_scale=0.25)
+        seen += filter(None, [side.normalizer.step(side.now_ns)])
+    assert len(seen) == pytest.approx(10, abs=1)
+    close(seen[-1].inputs["obs"].ravel(), [1.0, 0.0])
+    assert side.runner.step(seen[-1]).step_ns == 80 * MS
 
 
 def test_one_request_is_in_flight_and_a_lost_one_is_made_again(tmp_path):

@@ -269,10 +269,23 @@ def test_nothing_is_sent_while_the_machine_keeps_running_late(moving, who, times
         moving.step(20 * MS)
         moving.silent.add("controller")
     assert (moving.sent - sent, moving.cause) == (3, cause)
-    assert "keeps running late" in moving.relay.supervisor.reason + " ".join(moving.relay.warnings(moving.now_ns))
+    assert "keeps running late" in moving.relay.supervisor.reason + " ".join(
+        moving.relay.warnings(moving.now_ns)
+    )
     moving.silent.clear()
     moving.run(1.5, target=[0.9, -0.9])
     assert (moving.position[0] == pytest.approx(0.9, abs=1e-3)) == (cause is None)
+
+
+def test_a_controller_that_takes_up_no_window_is_sent_no_more_and_is_named(rig):
+    assert rig.arm()
+    rig.silent.add("windows")
+    rig.run(0.06, target=[0.0, 0.0])
+    assert rig.relay.step(rig.now_ns + 20 * MS) is None
+    rig.now_ns += 20 * MS
+    rig.run(0.6, target=[0.0, 0.0])
+    assert "has not taken up our last trajectory" in rig.relay.supervisor.reason
+    assert_latched(rig, "controller")
 
 
 @pytest.mark.parametrize("recovers", [True, False])

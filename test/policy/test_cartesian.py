@@ -62,10 +62,16 @@ def test_a_change_of_pose_is_in_the_axes_that_the_contract_names(tmp_path, axes,
 
 @pytest.mark.parametrize(
     ("tool", "turn"),
-    [({"rotation": "rotation_vector"}, [0, 0, 1.0]), ({"rotation": "quaternion_xyzw"}, [0, 0, np.sin(0.5), np.cos(0.5)]), ({"rpy": [0, 0, 1.0]}, [])],
+    [
+        ({"rotation": "rotation_vector"}, [0, 0, 1.0]),
+        ({"rotation": "quaternion_xyzw"}, [0, 0, np.sin(0.5), np.cos(0.5)]),
+        ({"rpy": [0, 0, 1.0]}, []),
+    ],
 )
 def test_an_orientation_is_kept(tmp_path, tool, turn):
-    path = follow(poses(tmp_path, joints="abc", **tool), [0.2, 0.8, 0.3], [[0.9, 0.8, 0, *turn]] * 60)
+    path = follow(
+        poses(tmp_path, joints="abc", **tool), [0.2, 0.8, 0.3], [[0.9, 0.8, 0, *turn]] * 60
+    )
     close([*tool_m(path[-1]), path[-1].sum()], [0.9, 0.8, 1.0], atol=1e-3)
 
 

@@ -15,7 +15,13 @@ pytestmark = pytest.mark.usefixtures("ros2_control")
 
 def assert_within_limits(watch, velocity=2.5):
     stamps_ns, *derivatives = watch.reference()
-    limits = SimpleNamespace(min_position=-2 * np.pi, max_position=2 * np.pi, velocity=velocity, acceleration=15.0, jerk=500.0)
+    limits = SimpleNamespace(
+        min_position=-2 * np.pi,
+        max_position=2 * np.pi,
+        velocity=velocity,
+        acceleration=15.0,
+        jerk=500.0,
+    )
     assert judge_reference(stamps_ns, derivatives, limits) == {}
 
 

@@ -60,7 +60,9 @@ def test_joint_and_controller_states_are_read_whatever_came_before(messages):
         state.multi_dof_joint_names = joints[1:]
         state.multi_dof_error.transforms = [Transform()] * len(velocity)
         state.multi_dof_output.accelerations = [Twist()] * len(effort)
-        reference, scaling = reader.controller_state(serialize_message(state))
+        state.reference.time_from_start.sec, state.reference.time_from_start.nanosec = 1, 5
+        reference, scaling, elapsed_ns = reader.controller_state(serialize_message(state))
+        assert elapsed_ns == 10**9 + 5
         assert (list(reference.position), scaling) == (position, 0.75)
 
 

@@ -6,6 +6,8 @@ from support.rig import MS, Rig
 
 from benchmarks._bags import image
 from sim2real_bridge.observation.joints import JointReading
+from sim2real_bridge.safety.causes import likely_cause
+from sim2real_bridge.safety.excursions import Excursions, Finding
 
 TRAINED = {
     "joints": ["a", "b", "c"],
@@ -46,6 +48,64 @@ def test_no_cause_is_made_up_for_a_pose_that_is_merely_unusual(tmp_path):
     side.observe([0.5, -0.6, 0.2], epoch=0)
     assert "'a' is 0.5, and training allows 0.72 to 1.08" in side.problem
     assert "Likely cause" not in side.problem
+
+
+def test_no_swap_is_looked_for_among_very_many_values():
+    centre = np.arange(201.0)
+    values, labels = centre[::-1], [str(value) for value in centre]
+    assert (
+        likely_cause(values[1:], centre[:-1], np.ones(200), labels[1:], {}) == "the order reversed"
+    )
+    assert likely_cause(values, centre, np.ones(201), labels, {}) is None
+
+
+def test_an_excursion_that_has_not_worn_off_counts_again_though_it_is_no_longer_reported():
+    excursions, finding = Excursions(5000 * MS, 1000 * MS), Finding("s", "range", "far")
+    seconds = [[finding]] * 5 + [[]] * 2 + [[finding]] * 3
+    judged = [excursions.judge(found, 1000 * MS * s, True) for s, found in enumerate(seconds)]
+    assert (judged[6], judged[8], judged[9]) == (([], []), ([], ["far"]), (["far"], []))
+
+
+@pytest.mark.parametrize(("position", "far"), [(1.5, False), (1.501, True)])
+def test_a_joint_far_outside_its_limits(tmp_path, position, far):
+    side = PolicySide(deployment(tmp_path))
+    side.observe([position, 0.0], epoch=0)
+    assert ("far outside its limits" in side.problem) == far
+
+
+def test_a_depth_image_without_a_single_return(tmp_path):
+    depth = {"term": "depth", "width": 4, "height": 4, "resize": "stretch", "layout": "HWC"}
+    side = watching(tmp_path, "image", depth | {"invalid": 0.0})
+    side.receive(image(np.full((8, 8), np.nan, np.float32), "32FC1", side.now_ns))
+    side.observe(epoch=0)
+    assert "has no valid depth" in side.problem
+
+
+@pytest.mark.parametrize(
+    ("xyzw", "acceleration", "words"),
+    [
+        ([0, 0, 0, 1], [0, 0, 9.81], ""),
+        ([0, 0, 0, 1], None, ""),
+        ([1, 0, 0, 0], [0, 0, 9.81], "the quaternion written w first"),
+        ([0, 0, 0, 1], [0, 9.81, 0], "axes that differ between them"),
+    ],
+)
+def test_an_imu_whose_parts_disagree_about_which_way_is_up(tmp_path, xyzw, acceleration, words):
+    side = watching(tmp_path, "imu", {"term": "projected_gravity", "frame": "base_link"})
+    absent = {"linear_acceleration_covariance": np.array([-1.0] + [0.0] * 8)}
+    parts = {"linear_acceleration": acceleration} if acceleration else absent
+    side.publish("sensor_msgs/Imu", "base_link", orientation=xyzw, **parts)
+    side.observe(epoch=0)
+    assert (bool(side.problem), words in side.problem) == (bool(words), True)
+
+
+def test_an_imu_that_starts_to_report_more_is_checked_again(tmp_path):
+    side = watching(tmp_path, "imu", {"term": "projected_gravity", "frame": "base_link"})
+    absent = {"linear_acceleration_covariance": np.array([-1.0] + [0.0] * 8)}
+    for parts in (absent, {"linear_acceleration": [0, 9.81, 0]}):
+        side.publish("sensor_msgs/Imu", "base_link", orientation=[0, 0, 0, 1], **parts)
+        side.observe(epoch=0)
+    assert "which way is up" in side.problem
 
 
 def test_a_brief_excursion_is_reported_and_a_sustained_one_stops_the_policy(tmp_path):

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
+from support.files import deployment
 from support.planar import PlanarRig
 from support.policy_side import watching
-from support.rig import MS
+from support.rig import MS, Rig
 
 from sim2real_bridge.safety.events import Cause, Stage
 
@@ -30,7 +32,13 @@ def armed(tmp_path):
 
 @pytest.mark.parametrize(
     ("effort", "duration_s", "cause"),
-    [(10.0, 0.5, None), (-10.0, 0.5, None), (10.01, 0.04, None), (10.01, 0.06, "effort"), (-10.01, 0.06, "effort")],
+    [
+        (10.0, 0.5, None),
+        (-10.0, 0.5, None),
+        (10.01, 0.04, None),
+        (10.01, 0.06, "effort"),
+        (-10.01, 0.06, "effort"),
+    ],
 )
 def test_effort(armed, effort, duration_s, cause):
     rig = armed({"limits.b.effort": 10.0}, effort=[99.0, 0.0])
@@ -84,7 +92,12 @@ def test_a_gripper_that_holds_an_object_has_not_stalled(armed):
 
 @pytest.mark.parametrize(
     ("swing", "half_period_steps", "duration_s", "cause"),
-    [(0.0201, 6, 2.4, "oscillation"), (0.0199, 6, 3, None), (0.0201, 7, 3, None), (0.0201, 6, 1.9, None)],
+    [
+        (0.0201, 6, 2.4, "oscillation"),
+        (0.0199, 6, 3, None),
+        (0.0201, 7, 3, None),
+        (0.0201, 6, 1.9, None),
+    ],
 )
 def test_oscillation(armed, swing, half_period_steps, duration_s, cause):
     rig = armed()
@@ -94,7 +107,9 @@ def test_oscillation(armed, swing, half_period_steps, duration_s, cause):
     assert rig.cause == cause
 
 
-@pytest.mark.parametrize(("spread", "cause"), [(0.2, None), (0.2001, "disagreement"), (math.nan, "disagreement")])
+@pytest.mark.parametrize(
+    ("spread", "cause"), [(0.2, None), (0.2001, "disagreement"), (math.nan, "disagreement")]
+)
 def test_disagreement(armed, spread, cause):
     rig = armed()
     rig.send([HOME], disagreement_rad=spread)
@@ -103,8 +118,6 @@ def test_disagreement(armed, spread, cause):
 
 @pytest.mark.parametrize(("tilt_rad", "falls"), [(0.999, False), (1.001, True), (3.0, True)])
 def test_tilt_counts_whatever_the_heading(tmp_path, tilt_rad, falls):
-    from scipy.spatial.transform import Rotation
-
     limits = {"min_position": -1.0, "max_position": 1.0, "velocity": 2.5, "effort": 10.0}
     side = watching(
         tmp_path,
@@ -163,7 +176,14 @@ def test_when_the_thermometer_falls_silent(tmp_path, motor, cause):
 
 @pytest.mark.parametrize(
     ("factor", "words"),
-    [(0.991, ""), (1.009, ""), (0.989, "runs at 99 %"), (1.011, "runs at 101 %"), (0.0, "protective stop"), (math.nan, "runs at nan")],
+    [
+        (0.991, ""),
+        (1.009, ""),
+        (0.989, "runs at 99 %"),
+        (1.011, "runs at 101 %"),
+        (0.0, "protective stop"),
+        (math.nan, "runs at nan"),
+    ],
 )
 def test_speed_scaling(armed, factor, words):
     rig = armed()
@@ -197,6 +217,29 @@ def test_f30_a_controller_that_does_not_fit_blocks_arming(tmp_path, report, word
     rig = PlanarRig(tmp_path)
     rig.report(**report)
     assert words in rig.refusal
+
+
+def test_a_controller_that_never_reported_blocks_arming(tmp_path):
+    rig = PlanarRig(tmp_path)
+    rig.relay.robot.controllers[0].reference = None
+    assert "Nothing has arrived on 'joint_trajectory_controller/controller_state'" in rig.refusal
+
+
+def test_a_continuous_joint_that_is_reported_wrapped_is_not_shaking(tmp_path):
+    limits = {"velocity": 2.5, "acceleration": 15.0, "jerk": 500.0}
+    parameters = {"limits.all": limits, "limits.b": {"min_position": -1.0, "max_position": 1.0}}
+    rig = Rig(deployment(tmp_path, {"joint_types.a": "continuous"}, parameters), [3.14, 0.0])
+    assert rig.arm()
+    for step in range(150):
+        rig.offset = np.array([-math.tau * (step % 2), 0.0])
+        rig.run(0.02, [3.14, 0.0])
+    assert rig.cause is None
+
+
+def test_a_stopped_robot_may_be_given_limits_that_exclude_it(tmp_path):
+    rig = PlanarRig(tmp_path, start=[0.5, 0.0])
+    rig.tune({"limits.a.max_position": 0.4})
+    assert "outside its limits of -1 to 0.4" in rig.refusal
 
 
 def test_a_controller_s_own_joint_order_is_followed(tmp_path):

@@ -56,7 +56,9 @@ def test_only_the_speed_can_change_without_a_new_arming():
     assert not Supervisor(0).shift(Stage.REDUCED)
 
 
-@pytest.mark.parametrize(("age_ns", "held"), [(0, True), (250 * MS, True), (250 * MS + 1, False), (-1, False)])
+@pytest.mark.parametrize(
+    ("age_ns", "held"), [(0, True), (250 * MS, True), (250 * MS + 1, False), (-1, False)]
+)
 def test_the_dead_man_switch_at_its_timeout_and_past_it(age_ns, held):
     switches = Switches(Operator(deadman_topic="enable"))
     switches.held_ns = 1000 * MS
