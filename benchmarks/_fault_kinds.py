@@ -44,8 +44,8 @@ class Fault:
 def ended(scene, name, number):
     process = scene.processes[name]
     process.signal_all(number)
+    scene.graph.until(lambda: process.popen.poll() is not None, "its end")
     yield
-    process.wait()
     scene.start(name)
     if name == "trajectory_relay":
         scene.status.state = ""
@@ -163,14 +163,23 @@ def scaled(scene, factor):
 
 
 @contextmanager
-def starved(scene, doublings):
-    """For 3 s, each core has 2 ** doublings processes that never sleep."""
-    busy = f"import os, time\nend = time.time() + 3\n[os.fork() for _ in range({doublings})]\n"
+def starved(scene, controller_too):
+    """For 3 s, each core has eight processes that never sleep."""
+    controller = (
+        None if controller_too else scene.launch and scene.launch.child("ros2_control_node")
+    )
+    threads = [t.id for t in controller.threads()] if controller else []
+    ordinary = [thread for thread in threads if os.sched_getscheduler(thread) == os.SCHED_OTHER]
+    for thread in ordinary:  # as `chrt` does, which the docs advise
+        os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(45))
+    busy = "import os, time\nend = time.time() + 3\n[os.fork() for _ in range(3)]\n"
     busy += "os.setsid()\nwhile time.time() < end: pass"
     hogs = [subprocess.Popen([sys.executable, "-Sc", busy]) for _ in range(os.cpu_count())]
     scene.graph.spin(3.3)
     for hog in hogs:
         hog.wait()
+    for thread in ordinary:
+        os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
     yield
 
 
@@ -258,11 +267,11 @@ FAULTS = [
     Fault(
         "protective stop", ("speed_scaling",), lambda s: scaled(s, 0.0), REAL, "protective", True
     ),
-    Fault("CPU starved fourfold", (GOES_ON, *LATENESS), lambda s: starved(s, 2), EVERY),
+    Fault("CPU starved", (GOES_ON, *LATENESS), lambda s: starved(s, False), EVERY),
     Fault(
-        "CPU starved sixteenfold",
+        "controller's CPU starved",
         (GOES_ON, *LATENESS),
-        lambda s: starved(s, 4),
+        lambda s: starved(s, True),
         breaks_reference=True,
     ),
     Fault("clock paused", (GOES_ON,), lambda s: frozen(s, "sim_robot", 1.5), SIMULATED),

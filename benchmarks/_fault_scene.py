@@ -138,10 +138,11 @@ class Scene:
         self.chunks = node.create_publisher(ActionChunk, "action_chunk", best_effort(1))
         self.mount(OPTICAL)
         node.create_timer(SENSE_S, self._sense)
+        self.launch = None
         if not self.on_sim_time:
-            launch = graph.launch("mock_hardware", params_file=graph.folder / "robot.yaml")
+            self.launch = graph.launch("mock_hardware", params_file=graph.folder / "robot.yaml")
             graph.until(lambda: self.status.state, "the launch")
-            for child in map(launch.child, ("policy_runner", "trajectory_relay")):
+            for child in map(self.launch.child, ("policy_runner", "trajectory_relay")):
                 child.terminate()
                 child.wait()
         for name in (*NODES, *["sim_robot"] * self.on_sim_time):

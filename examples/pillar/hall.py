@@ -41,7 +41,7 @@ class Hall(gymnasium.Env):
 class Skirt:
     """Heads for the goal at full command. Within `berth_m` of the pillar, it goes round."""
 
-    berth_m = 1.2
+    berth_m = 1.25  # the tightest, to the centimetre, that is perfect in the nominal world
 
     def infer(self, position):
         ahead, outward = _unit(GOAL_M - position), _unit(position - PILLAR_M)

@@ -8,7 +8,7 @@ import numpy as np
 GOAL_DEG, FULL_SPEED_DEG_S, DEAD_BAND = 90.0, 120.0, 0.15
 DURATION_S, SCORED_S, SETTLED_DEG = 4.0, 1.5, 5.0
 TICK_S, MIN_COMMAND, NEAR_DEG = 0.1, 16.0, 3.0
-MOTOR_LAG_S = 0.1
+MOTOR_LAG_S = 0.08
 
 
 class Turn(gymnasium.Env):

@@ -277,6 +277,17 @@ def test_nothing_is_sent_while_the_machine_keeps_running_late(moving, who, times
     assert (moving.position[0] == pytest.approx(0.9, abs=1e-3)) == (cause is None)
 
 
+def test_a_controller_that_takes_up_no_window_is_sent_no_more_and_is_named(rig):
+    assert rig.arm()
+    rig.silent.add("windows")
+    rig.run(0.06, target=[0.0, 0.0])
+    assert rig.relay.step(rig.now_ns + 20 * MS) is None
+    rig.now_ns += 20 * MS
+    rig.run(0.6, target=[0.0, 0.0])
+    assert "has not taken up our last trajectory" in rig.relay.supervisor.reason
+    assert_latched(rig, "controller")
+
+
 @pytest.mark.parametrize("recovers", [True, False])
 def test_after_a_machine_pause_nothing_moves_until_the_sensors_are_back(moving, recovers):
     sent, moving.silent = moving.sent, {"joints"}
