@@ -165,7 +165,8 @@ def _flags(ablation: Ablation) -> Iterator[Block]:
 def _reversal(r: Reversal) -> str:
     what = "the ranking" if r.kind == "ranking" else "a gradient's sign"
     cause = f"{r.factor}, in the {r.around} world," if r.factor else "Only the whole target"
-    return f"{cause} reverses {what}: '{r.better_without}' is better without it, '{r.better_with}' with it."
+    order = f"'{r.better_without}' is better without it, '{r.better_with}' with it"
+    return f"{cause} reverses {what}: {order}."
 
 
 def _failures(plan: Plan, ablation: Ablation) -> Iterator[Block]:

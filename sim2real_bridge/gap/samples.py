@@ -73,7 +73,7 @@ def summarize(sample: Sequence[Outcome]) -> Summary:
         wilson(successes, count),
         (min(blocks), max(blocks)),
         float(cost.mean()),
-        float(cost.std(ddof=1)) if count > 1 else 0.0,
+        float(cost.std(ddof=1)) if np.ptp(cost) else 0.0,
         float(cost.max()),
         int(np.lexsort((cost, failed))[-1]),
         margins,

@@ -1,4 +1,4 @@
-"""Searching a few settings across worlds with CMA-ES, and judging them where they were not tuned."""
+"""Searching a few settings across worlds with CMA-ES, and judging them on other episodes."""
 
 import math
 import warnings
