@@ -6,6 +6,8 @@ from itertools import combinations
 from typing import Any
 
 from sim2real_bridge.gap.curves import Curve, drawn_factors, trace_curves
+from sim2real_bridge.gap.factors import Factor, find_factors
+from sim2real_bridge.gap.gate import Threshold, judge, require_passable
 from sim2real_bridge.gap.samples import (
     MEASURES,
     Difference,
@@ -17,8 +19,6 @@ from sim2real_bridge.gap.samples import (
     harm,
     summarize,
 )
-from sim2real_bridge.gap.factors import Factor, find_factors
-from sim2real_bridge.gap.gate import Threshold, judge, require_passable
 from sim2real_bridge.gap.sweep import Plan, Sample, Sweep
 from sim2real_bridge.gap.unmodelled import not_modelled
 from sim2real_bridge.sim.world_ranges import Gaps

@@ -7,8 +7,8 @@ import numpy as np
 
 from sim2real_bridge.gap.ablation import Ablation, Candidate, Reversal
 from sim2real_bridge.gap.curves import Curve
-from sim2real_bridge.gap.samples import MEASURES, Measure, Summary
 from sim2real_bridge.gap.report import Block, Bullets, Plot, Report, Section, Series, Table, Verdict
+from sim2real_bridge.gap.samples import MEASURES, Measure, Summary
 from sim2real_bridge.gap.sweep import Plan
 from sim2real_bridge.gap.sweep_text import SUMMARY_HEADER, percents, share, summary_cells
 
@@ -134,7 +134,7 @@ def _margins(ablation: Ablation) -> Iterator[Block]:
         for key, margin in summary.margins.items()
     ]
     if not rows:
-        yield "The task reports no margin. Have it return one as `margin`; the cliffs show the room."
+        yield "The task reports no `margin`, so only the cliffs show the room."
         return
     yield "How near each episode came to a failure. Below zero is past it."
     header = ["candidate", "world", "margin", "worst", "5th percentile", "median"]

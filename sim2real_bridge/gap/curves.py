@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real_bridge.contract.study import Curves
-from sim2real_bridge.gap.samples import Summary, summarize
 from sim2real_bridge.gap.factors import Factor
+from sim2real_bridge.gap.samples import Summary, summarize
 from sim2real_bridge.gap.sweep import Sweep
 from sim2real_bridge.sim.world_ranges import Gaps
 

@@ -99,7 +99,9 @@ class Windows:
             path[..., index] = start + lfilter(numerator, denominator, steps, 0, moving)[0]
         return path
 
-    def _nonlinear(self, target: Array, parameters: Array, states: list[Any] | None = None) -> Array:
+    def _nonlinear(
+        self, target: Array, parameters: Array, states: list[Any] | None = None
+    ) -> Array:
         ones, path = np.ones(target.shape[1:]), np.empty_like(target)
         xx, xv, vx, vv = _transition(parameters)[:, None] * ones
         band, friction, play = (parameters.T[P.DEAD_BAND :, None] * ones) * [[[1]], [[1]], [[0.5]]]

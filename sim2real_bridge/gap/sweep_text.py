@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sim2real_bridge.gap.samples import Difference, Summary
 from sim2real_bridge.gap.report import Bullets, Report, Table, cell
+from sim2real_bridge.gap.samples import Difference, Summary
 
 SUMMARY_HEADER = ("success", "95 % interval", "over seeds", "mean cost", "its spread", "worst")
 

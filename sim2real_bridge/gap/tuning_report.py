@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim2real_bridge.gap.samples import MEASURES, Difference, Measure, Summary
 from sim2real_bridge.gap.report import Block, Plot, Report, Section, Series, Table, Verdict
+from sim2real_bridge.gap.samples import MEASURES, Difference, Measure, Summary
 from sim2real_bridge.gap.sweep import Plan
 from sim2real_bridge.gap.sweep_text import SUMMARY_HEADER, percents, share, signed, summary_cells
 from sim2real_bridge.gap.tuning import NOMINAL_TUNED, TUNED, UNTUNED, Entry, Group, Tuning

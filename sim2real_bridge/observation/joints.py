@@ -106,8 +106,9 @@ class JointBuffer:
     def _store(self, stamp_ns: int, pairs: list[tuple[int, int]], arrays: Sequence[Any]) -> None:
         before, self._values = self._values, [row.copy() for row in self._values]
         for row, array in zip(self._values, arrays, strict=True):
+            values = array.tolist() if isinstance(array, np.ndarray) else array
             for index, column in pairs:
-                row[column] = array[index] if len(array) else math.nan
+                row[column] = values[index] if values else math.nan
         position, velocity, _ = self._values
         for _, column in pairs:
             if self._differences and math.isnan(velocity[column]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -15,6 +16,12 @@ from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.observation.sensors import Sensors
 
 QUATERNION_NORM_TOLERANCE = 0.02
+
+
+@lru_cache(maxsize=8)
+def _rotation(*xyzw: float) -> Rotation:
+    """Terms and guards ask for the same one in each tick, and making it is slow."""
+    return Rotation.from_quat(xyzw)
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Moment:
         if abs(xyzw @ xyzw - 1) > 2 * QUATERNION_NORM_TOLERANCE:
             topic = self.sensors.sources[source].topic
             raise SensorError(f"'{topic}' has no orientation: {xyzw}. Publish a unit quaternion.")
-        return Rotation.from_quat(xyzw)
+        return _rotation(*xyzw.tolist())
 
     def pose(self, source: str, frame: str) -> Transform:
         """A pose source, in `frame`."""

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
+import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import Array, to_ns, to_s
-from sim2real_bridge.dynamics.prediction import BaseFrame
 from sim2real_bridge.dynamics.servoed_robot import full_model
 from sim2real_bridge.motion.setpoints import Setpoints
 from sim2real_bridge.observation.joints import JointReading
@@ -55,7 +54,10 @@ class CompliantRobot:
         if not (sim.model or deployment.parameters.robot.mujoco_model):
             carry_weight(plant.model, plant.data, added_kg)
         self.base_sources, self._frame = base_sources(deployment)
-        self._base = BaseFrame(plant, self._frame) if plant.floats else None
+        if plant.floats:
+            lever_m, self._mount = plant.mount(self._frame)
+            self._swing, self._mount_wxyz = np.cross(np.eye(3), lever_m), np.empty(4)
+            mujoco.mju_mat2Quat(self._mount_wxyz, self._mount.ravel())
         self._encoders = Encoders(sim, self._names, sim.seed)
         self._random = stream(sim.seed, Stream.BASE_NOISE)
         self._tilt = np.array([0, sim.attitude_bias_rad, 0])
@@ -85,8 +87,10 @@ class CompliantRobot:
 
     @property
     def has_fallen(self) -> bool:
-        tilt = self.plant.data.qpos[4:6]  # x and y of the base's quaternion
-        return self.plant.floats and bool(1 - 2 * tilt @ tilt < FALLEN_UP_COSINE)
+        if not self.plant.floats:
+            return False
+        x, y = self.plant.data.qpos[4:6].tolist()  # of the base's quaternion
+        return bool(1 - 2 * (x * x + y * y) < FALLEN_UP_COSINE)
 
     @property
     def joint_reading(self) -> JointReading:
@@ -99,17 +103,18 @@ class CompliantRobot:
 
     def base_reading(self) -> Reading:
         """The IMU and odometry in one, as late as the joints."""
-        assert self._base is not None
         sample, sim, noise = self._sample, self._sim, self._random.standard_normal((3, 3))
-        base = self._base.state(sample.qpos, sample.qvel)
-        assert base.linear is not None
+        # SciPy's rotations would cost as much here as the physics does.
+        body, wxyz, spin = sample.qpos[3:7], np.empty(4), sample.qvel[3:6]
+        mujoco.mju_quat2Mat(to_world := np.empty(9), body)
+        mujoco.mju_mulQuat(wxyz, body, self._mount_wxyz)
+        mujoco.mju_quatIntegrate(wxyz, self._tilt + sim.attitude_noise_rad * noise[0], 1.0)
+        linear = sample.qvel[:3] @ to_world.reshape(3, 3) + spin @ self._swing
         parts = {
             "position": sample.qpos[:3],
-            "orientation": (
-                base.attitude * Rotation.from_rotvec(self._tilt + sim.attitude_noise_rad * noise[0])
-            ).as_quat(),
-            "angular": base.angular + sim.gyro_bias_rad_s + sim.gyro_noise_rad_s * noise[1],
-            "linear": base.linear + sim.odometry_noise_m_s * noise[2],
+            "orientation": wxyz.take((1, 2, 3, 0)),
+            "angular": spin @ self._mount + sim.gyro_bias_rad_s + sim.gyro_noise_rad_s * noise[1],
+            "linear": linear @ self._mount + sim.odometry_noise_m_s * noise[2],
         }
         return Reading(sample.time_ns, self._frame, parts, child_frame=self._frame)
 
@@ -131,8 +136,9 @@ class CompliantRobot:
                 if self.now_ns > active.stamp_ns + active.timeout_ns:
                     self._set_gains(0 * active.stiffness, active.damping)
                 self._pushes.apply(self.plant.data, self.now_ns)
-                duration_s = to_s(until_ns - self.now_ns)
-                target = self._transmission.step(active.position, self.position, duration_s)
+                target, duration_s = active.position, to_s(until_ns - self.now_ns)
+                if not self._transmission.is_perfect:
+                    target = self._transmission.step(target, self.position, duration_s)
                 self.plant.run(target, duration_s)
             self.now_ns = until_ns
         self._samples.put(self._true_state(), self.now_ns)

@@ -24,12 +24,12 @@ ON_ACTIONS = "command_gain", "command_offset", "motor", "dead_band", "backlash",
 
 
 def is_picture(space: spaces.Space[Any]) -> bool:
-    shape = space.shape or ()
+    shape = list(space.shape or ())
     return space.dtype == np.uint8 and len(shape) >= 3 and shape[-1] == 3
 
 
 def is_real(space: spaces.Space[Any]) -> bool:
-    return isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
+    return isinstance(space, spaces.Box) and space.dtype.kind == "f"
 
 
 class EnvLayout:

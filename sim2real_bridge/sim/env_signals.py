@@ -48,7 +48,19 @@ class SteppedLink:
 class Senses:
     def __init__(self, world: EnvWorld, layout: EnvLayout, seed: int, first: Any) -> None:
         self._world, self._layout = world, layout
-        self._random = stream(seed, Stream.BASE_NOISE)
+        self._random, given = stream(seed, Stream.OBSERVATION_NOISE), layout.given
+        self._base_random = stream(seed, Stream.BASE_NOISE)
+        base = [
+            (index, noise, bias)
+            for indices, noise, bias in (
+                (given.attitude, world.attitude_noise_rad, world.attitude_bias_rad),
+                (given.gyro, world.gyro_noise_rad_s, world.gyro_bias_rad_s),
+                (given.odometry, world.odometry_noise_m_s, 0.0),
+            )
+            for index in indices
+        ]
+        self._base = [np.array(column) for column in zip(*base, strict=True)]
+        self._joints = [np.array(indices, int) for indices in (given.position, given.velocity)]
         self._encoders = Encoders(world, layout.joints, seed)
         self._links = {}
         for key, value in self._parts(first).items():
@@ -90,27 +102,22 @@ class Senses:
             self._distort_named(value.reshape(-1))
         if key == "desired_goal":  # a goal is told, not sensed
             return value
-        value += world.observation_bias
-        value += world.observation_noise * self._random.standard_normal(value.shape)
+        if world.observation_noise or world.observation_bias:
+            noise = world.observation_noise * self._random.standard_normal(value.shape)
+            value += world.observation_bias + noise
         if world.observation_quantum:
             value = quantize(value, np.array(world.observation_quantum))
         return value
 
     def _distort_named(self, values: Array) -> None:
-        world, given = self._world, self._layout.given
-        if given.position or given.velocity:
+        if any(map(len, self._joints)):
             blank = np.zeros(len(self._layout.joints))
-            columns = given.position, given.velocity
-            read = self._encoders.read(*(values[c] if c else blank for c in columns))
-            for indices, measured in zip(columns, read, strict=True):
+            read = self._encoders.read(*(values[own] if len(own) else blank for own in self._joints))
+            for indices, measured in zip(self._joints, read, strict=True):
                 values[indices] = measured[: len(indices)]
-        for indices, noise, bias in (
-            (given.attitude, world.attitude_noise_rad, world.attitude_bias_rad),
-            (given.gyro, world.gyro_noise_rad_s, world.gyro_bias_rad_s),
-            (given.odometry, world.odometry_noise_m_s, 0.0),
-        ):
-            if indices:
-                values[indices] += bias + noise * self._random.standard_normal(len(indices))
+        if self._base:
+            indices, noise, bias = self._base
+            values[indices] += bias + noise * self._base_random.standard_normal(len(indices))
 
 
 class Drive:

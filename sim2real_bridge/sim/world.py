@@ -47,6 +47,7 @@ class Stream(IntEnum):
     START = auto()
     COMMANDS = auto()
     TASK = auto()
+    OBSERVATION_NOISE = auto()
 
 
 def stream(seed: int, purpose: Stream, *more: int) -> np.random.Generator:
