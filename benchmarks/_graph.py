@@ -69,7 +69,7 @@ class Graph:
             "ROS_DOMAIN_ID": str(domain),
             "ROS_LOG_DIR": str(folder / "log"),
         }
-        self._context = rclpy.Context()
+        self._context, self._clients = rclpy.Context(), {}
         rclpy.init(context=self._context, domain_id=domain)
         self.node = rclpy.create_node("test", context=self._context)
         self._executor = make_executor(context=self._context)
@@ -90,9 +90,9 @@ class Graph:
         pairs = [f"{name}:={value}" for name, value in arguments.items()]
         return self.start("ros2", "launch", "sim2real_bridge", f"{file}.launch.py", *pairs)
 
-    def run(self, executable, params_file, *ros_arguments):
+    def run(self, executable, params_file, *ros_arguments, prefix=()):
         path = Path(get_package_prefix("sim2real_bridge"), "lib/sim2real_bridge", executable)
-        return self.start(path, "--ros-args", "--params-file", params_file, *ros_arguments)
+        return self.start(*prefix, path, "--ros-args", "--params-file", params_file, *ros_arguments)
 
     def collect(self, message_type, topic, qos=1000, **options):
         messages = []
@@ -120,11 +120,13 @@ class Graph:
             self.spin(0.1)
 
     def call(self, service, service_type=Trigger, **fields):
-        client = self.node.create_client(service_type, service)
+        # Kept, since Cyclone DDS takes a second to delete one whose server was killed.
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(service_type, service)
+        client = self._clients[service]
         self.until(client.service_is_ready, service)
         reply = client.call_async(service_type.Request(**fields))
         self.until(reply.done, f"a reply from {service}")
-        self.node.destroy_client(client)
         return reply.result()
 
 

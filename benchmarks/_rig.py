@@ -24,14 +24,14 @@ class Rig:
         self.deployment, self.relay = deployment, make_relay(deployment)
         self.now_ns, self.tick, self.sent = 1_800_000_000_000 * MS, 0, 0
         self.offset, self.stuck_at, self.effort = 0.0, None, ()
-        self.silent = set()  # nodes, "joints" or "controller"
+        self.silent = set()  # nodes, "joints", "controller", or "windows" on their way to it
         self.reports_velocity = False  # or else zeros
         self.stiffness = None  # of compliant joints, as last sent
         self._held = np.zeros(len(deployment.joints)) if start is None else np.array(start, float)
         self._joints_at, self._rest = joints_at, np.zeros(len(self._held))
         self._sampled = [(sink, sink.period_ns) for sink in deployment.sinks if sink.is_sampled]
         self._measured = self._held.copy()
-        self._windows, self._due_ns, self._waiting = {}, {}, []
+        self.windows, self._due_ns, self._waiting = {}, {}, []
         self._log, self._found, self._stepped_ns = {}, Counter(), 0
         self.run(0.2)
 
@@ -42,7 +42,7 @@ class Rig:
     def command(self, order=0):
         """Only trajectories have derivatives."""
         values = self._held.copy() if order == 0 else self._rest.copy()
-        for sink, window in self._windows.values():
+        for sink, window in self.windows.values():
             values[sink.columns] = _judge.window_at(window, self.now_ns, order)
         return values
 
@@ -87,7 +87,7 @@ class Rig:
         end_ns, relay = self.now_ns + elapsed_ns, self.relay
         if end_ns < self._stepped_ns:  # the robot finishes what it has, on the old clock
             self.now_ns += 10**12
-            self._held, self._windows, self._waiting = self.position, {}, []
+            self._held, self.windows, self._waiting = self.position, {}, []
             self._close_log()
         elif self._sampled:
             self._sample_until(end_ns, frozen)
@@ -103,19 +103,19 @@ class Rig:
         self.now_ns += send_delay_ns
         if proposal and self.now_ns <= proposal.deadline_ns:
             for sink in self.deployment.sinks:
-                if not sink.is_sampled:
+                if not (sink.is_sampled or "windows" in self.silent):
                     own = proposal.window.of(sink.columns)
-                    self._windows[sink.name] = sink, (own.stamp_ns, own.offsets_ns, own.values)
-                    self._note(sink.name, (self.now_ns, self._windows[sink.name][1]))
+                    self.windows[sink.name] = sink, (own.stamp_ns, own.offsets_ns, own.values)
+                    self._note(sink.name, (self.now_ns, self.windows[sink.name][1]))
             relay.sent(proposal)
 
     def report(self, reference, joints=None, after_ns=0, scaling=1.0):
         """As the controllers."""
         for watch in self.relay.robot.controllers:
             own = reference if joints else np.asarray(reference)[watch.sink.columns]
-            watch.on_state(
-                JointReading(self.now_ns + after_ns, joints or watch.sink.joints, own), scaling
-            )
+            reading = JointReading(self.now_ns + after_ns, joints or watch.sink.joints, own)
+            _, (begun_ns, *_) = self.windows.get(watch.sink.name, (None, [0]))
+            watch.on_state(reading, scaling, reading.stamp_ns - begun_ns)
 
     def violations(self):
         """By kind, since the last call."""

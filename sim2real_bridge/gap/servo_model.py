@@ -99,11 +99,18 @@ class Windows:
             path[..., index] = start + lfilter(numerator, denominator, steps, 0, moving)[0]
         return path
 
-    def _nonlinear(self, target: Array, parameters: Array, states: list[Any] | None = None) -> Array:
+    def _nonlinear(
+        self, target: Array, parameters: Array, states: list[Any] | None = None
+    ) -> Array:
         ones, path = np.ones(target.shape[1:]), np.empty_like(target)
         xx, xv, vx, vv = _transition(parameters)[:, None] * ones
         band, friction, play = (parameters.T[P.DEAD_BAND :, None] * ones) * [[[1]], [[1]], [[0.5]]]
-        second, low_band, low_friction, pull = parameters[0, P.INERTIA] > 0, -band, -friction, xx - 1
+        second, low_band, low_friction, pull = (
+            parameters[0, P.INERTIA] > 0,
+            -band,
+            -friction,
+            xx - 1,
+        )
         stopping = -vv / vx if second else ones
         x, v, y = self._start[..., None] * ones
         for step, wanted in enumerate(target):

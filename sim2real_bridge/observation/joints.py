@@ -40,6 +40,7 @@ class Joints:
     position: Array
     velocity: Array
     effort: Array
+    skew_ns: int = 0  # from that to the newest part, where several drivers report
 
     def with_commanded(self, position: Array, velocity: Array) -> "Joints":
         """With other values for the commanded joints, which come first."""
@@ -105,8 +106,9 @@ class JointBuffer:
     def _store(self, stamp_ns: int, pairs: list[tuple[int, int]], arrays: Sequence[Any]) -> None:
         before, self._values = self._values, [row.copy() for row in self._values]
         for row, array in zip(self._values, arrays, strict=True):
+            values = array.tolist() if isinstance(array, np.ndarray) else array
             for index, column in pairs:
-                row[column] = array[index] if len(array) else math.nan
+                row[column] = values[index] if values else math.nan
         position, velocity, _ = self._values
         for _, column in pairs:
             if self._differences and math.isnan(velocity[column]):
@@ -150,7 +152,8 @@ class JointBuffer:
         for stamp_ns in {oldest_ns, newest_ns}:
             require_fresh(self.topic, stamp_ns, now_ns, self._max_age_ns, self._max_future_ns)
         position, velocity, effort = np.array(self._values, dtype=float)
-        return Joints(oldest_ns, self.require(position, "position"), velocity, effort)
+        position = self.require(position, "position")
+        return Joints(oldest_ns, position, velocity, effort, newest_ns - oldest_ns)
 
     def require(self, values: Array, what: str, columns: Any = slice(None)) -> Array:
         """The chosen columns, which must be finite."""

@@ -23,9 +23,11 @@ from sim2real_bridge.motion.stream import Stream, Window, window
 from sim2real_bridge.motion.timeline import Timeline
 from sim2real_bridge.observation.joints import Joints
 from sim2real_bridge.pipeline.relay import Relay
+from sim2real_bridge.safety.congestion import Congestion
 from sim2real_bridge.safety.events import Cause, Objection
 
 SAMPLE_SLACK_NS = to_ns(0.01)  # a sample may be this much more than one period late
+SENDING_NS = to_ns(0.001)  # from the last look at the clock until the message has left
 MAX_STRAIN = 2.0  # of a pose target's leash
 ARRIVED_RAD = 1e-4
 
@@ -37,6 +39,7 @@ class Proposal:
     window: Window
     command: Spline
     deadline_ns: int
+    arrival_ns: int  # when the controller should have it, with some time to spare
     frontier_ns: int  # of the last step that it plans
 
 
@@ -53,6 +56,7 @@ class _Run:
     chunk: ActionChunk | None = None  # waiting for the next step
     hurried_ns: int = 0  # when a chunk last set off a step
     dry: bool = True
+    congestion: Congestion = field(default_factory=Congestion)
     paced: dict[int, Array] = field(default_factory=dict)  # by frontier
     sampled_ns: dict[str, int] = field(default_factory=dict)  # by output
 
@@ -97,6 +101,8 @@ class StiffRelay(Relay):
     def sent(self, proposal: Proposal) -> None:
         assert self._run is not None
         self._run.stream.command, self._run.sent_ns = proposal.command, proposal.frontier_ns
+        for controller in self.robot.controllers if self.supervisor.commands else ():
+            controller.expect(proposal.window.stamp_ns, proposal.arrival_ns)
 
     def sample(self, sink: Sink, now_ns: int) -> Array | None:
         """Call at a sampled output's rate, and send the result at once: joints, or a pose."""
@@ -130,6 +136,8 @@ class StiffRelay(Relay):
         sent_ns = stream.frontier_ns(next_step_ns) - self.step_ns
         self._run = _Run(stream, timeline, move, sent_ns, sent_ns, sent_ns)
         self._run.sampled_ns = {sink.name: now_ns for sink in deployment.sinks if sink.is_sampled}
+        for controller in self.robot.controllers:
+            controller.expect_nothing()
         for column, goals in self._gripper_goals.values():
             goals.start(position[column])
 
@@ -174,7 +182,11 @@ class StiffRelay(Relay):
         first_ns = last_ns = stream.frontier_ns(now_ns)
         if first_ns <= run.sent_ns and not run.chunk:  # the clock is paused, or this came early
             return None
-        self.counts.missed_steps += max((first_ns - run.sent_ns) // self.step_ns - 1, 0)
+        missed = max((first_ns - run.sent_ns) // self.step_ns - 1, 0)
+        self.counts.missed_steps += missed
+        if self._is_congested(run, bool(missed), now_ns):
+            run.sent_ns = max(run.sent_ns, first_ns)
+            return None
         run.sent_ns = max(run.sent_ns, first_ns - self.step_ns)
         if run.chunk:
             run.timeline.add(run.chunk, first_ns, stream.command)
@@ -188,7 +200,26 @@ class StiffRelay(Relay):
             command = self._advance(run, command, frontier_ns, now_ns)
         if not self.running:
             return None
-        return Proposal(window(command, now_ns), command, stream.deadline_ns(first_ns), last_ns)
+        deadline_ns = stream.deadline_ns(first_ns) - SENDING_NS
+        arrival_ns = (deadline_ns + stream.change_ns(first_ns)) // 2
+        return Proposal(window(command, now_ns), command, deadline_ns, arrival_ns, last_ns)
+
+    def _is_congested(self, run: _Run, missed: bool, now_ns: int) -> bool:
+        controllers = self.robot.controllers
+        oldest_ns = now_ns - to_ns(self._deployment.parameters.motion.commit_s)
+        quiet = any(c.reference and c.reference.stamp_ns < oldest_ns for c in controllers)
+        behind = next((c.sink.controller for c in controllers if c.is_behind()), None)
+        if (lasted_ns := run.congestion.lasted_ns(missed or quiet, bool(behind), now_ns)) is None:
+            return False
+        cause, reason = Cause.RELAY_STALLED, "The relay or its controller keeps running late."
+        if behind:
+            cause = Cause.CONTROLLER
+            reason = f"{behind} has not taken up our last trajectory. See its log for a rejection."
+        reason += " Nothing is sent meanwhile. Lower the CPU load, or raise motion.commit_s."
+        self._warnings["congestion"] = (now_ns, reason)
+        if lasted_ns > to_ns(self._guards.node_timeout_s):
+            self._report([(cause, reason)])
+        return True
 
     def _advance(self, run: _Run, command: Spline, frontier_ns: int, now_ns: int) -> Spline:
         """`command` with one more step before its brake, or as it is if that would not be safe."""
