@@ -18,7 +18,6 @@ from rclpy.parameter import Parameter
 from sim2real_bridge.contract.deployment import Deployment, make_deployment
 from sim2real_bridge.contract.errors import BridgeError
 from sim2real_bridge.contract.parameter_file import ROS_OWN_KEYS, with_absolute_paths
-from sim2real_bridge.contract.schema import bounds
 from sim2real_bridge.contract.tuning import Tuning, settings
 
 
@@ -36,19 +35,21 @@ def load_parameters(node: Node, tunable: bool) -> Deployment:
         if name.partition(".")[0] not in ROS_OWN_KEYS:
             node.undeclare_parameter(name)
     live = Tuning(deployment).tunables
+    # rqt_reconfigure lists them in this order, so the most used come first.
+    for name in sorted(live if tunable else (), key=lambda name: not name.startswith("motion.")):
+        slider = live[name]
+        _declare(node, name, slider.value, slider.description, (slider.lowest, slider.highest))
     for name, value, field in settings(deployment.parameters):
         if name not in live:
-            _declare(node, name, value, field.description or "", bounds(field), read_only=True)
-    for name, slider in live.items() if tunable else ():
-        ends = (slider.lowest, slider.highest)
-        _declare(node, name, slider.value, slider.description, ends, read_only=False)
+            _declare(node, name, value, field.description or "", None)
     return deployment
 
 
 def _declare(
-    node: Node, name: str, value: Any, text: str, ends: tuple[float, float] | None, read_only: bool
+    node: Node, name: str, value: Any, text: str, ends: tuple[float, float] | None
 ) -> None:
-    descriptor = ParameterDescriptor(description=text, read_only=read_only)
+    """Without `ends` it is read-only. A range past 32 bits there would break rqt_reconfigure."""
+    descriptor = ParameterDescriptor(description=text, read_only=ends is None)
     if ends and isinstance(value, float):
         low, high = map(float, ends)
         descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
@@ -87,6 +88,7 @@ class LiveParameters:
         try:
             self._adopt(self._tuning.apply(changes), changes)
         except BridgeError as error:
+            node.get_logger().warning(str(error))  # a slider does not show the reason
             return SetParametersResult(successful=False, reason=str(error))
         self._changes = changes
         return SetParametersResult(successful=True)

@@ -94,6 +94,7 @@ def test_the_stages_and_live_tuning(graph, watch):
     described = graph.call(f"{RELAY}/describe_parameters", DescribeParameters, names=names)
     sliders = {d.name: d for d in described.descriptors if not d.read_only and "." in d.name}
     assert sliders["limits.b.velocity"].floating_point_range[0].to_value == 0.5
+    assert not any(d.integer_range for d in described.descriptors if d.read_only)
     for slider in sliders.values():
         (ends,) = slider.floating_point_range or slider.integer_range
         assert slider.description
