@@ -20,6 +20,7 @@ install(DIRECTORY config examples launch DESTINATION share/${PROJECT_NAME}
 # One script serves every node: its file name selects which.
 foreach(node
     frame_checker observation_normalizer policy_runner trajectory_relay sim_robot reach_task
+    recorder drift_monitor
     frame_checker_and_observation_normalizer_and_policy_runner)
   install(PROGRAMS resource/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()

@@ -9,9 +9,9 @@ from benchmarks._third_party import ROOT, assemble
 from sim2real_bridge.contract.deployment import load_deployment
 from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.sim.compliant_robot import CompliantRobot
-from sim2real_bridge.trace.loading import load_trace
 from sim2real_bridge.sim.loop import Simulation
 from sim2real_bridge.sim.task import ReachTask
+from sim2real_bridge.trace.loading import load_trace
 
 CAUSES = ("observation", "timing", "actuator", "transition", "contact")
 ENCODERS = {"sim.position_noise_rad": 2e-4, "sim.velocity_noise_rad_s": 0.004}
@@ -183,7 +183,9 @@ class Run(Simulation):
         model, data = self.robot.plant.model, self.robot.plant.data
         jacobian, force, speeds, loads = np.zeros((3, model.nv)), np.zeros(6), [0.0], [1.0]
         for index, contact in enumerate(data.contact):
-            mujoco.mj_jac(model, data, jacobian, None, contact.pos, model.geom_bodyid[contact.geom].max())
+            mujoco.mj_jac(
+                model, data, jacobian, None, contact.pos, model.geom_bodyid[contact.geom].max()
+            )
             mujoco.mj_contactForce(model, data, index, force)
             speeds.append(np.linalg.norm(jacobian[:2] @ data.qvel))
             loads.append(abs(force[0]))
@@ -205,7 +207,9 @@ def inject(robot, kinds, nominal, random):
 def torque_limits(file):
     plant = CompliantRobot(load_deployment(None, file)).plant
     model, own = plant.model, plant.model.actuator_forcerange[plant.actuators, 1]
-    return np.where(own > 0, own, model.jnt_actfrcrange[model.actuator_trnid[plant.actuators, 0], 1])
+    return np.where(
+        own > 0, own, model.jnt_actfrcrange[model.actuator_trnid[plant.actuators, 0], 1]
+    )
 
 
 def make_pair(name, kinds, seed, scratch):

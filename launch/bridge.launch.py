@@ -18,9 +18,15 @@ def start(context: LaunchContext) -> list[Node]:
     if not launching.is_on(context, "split"):
         policy_side = ["_and_".join(policy_side)]
     sim_time = launching.is_on(context, "use_sim_time")
+    listeners = ["drift_monitor"] * deployment.parameters.drift.watch
+    if deployment.parameters.record.folder:
+        from sim2real_bridge.trace.writer import trace_folder  # rosbags is slow to import
+
+        trace_folder(deployment)
+        listeners.append("recorder")
     return [
         launching.node(context, executable, deployment, sim_time)
-        for executable in (*policy_side, "trajectory_relay")
+        for executable in (*policy_side, "trajectory_relay", *listeners)
     ]
 
 

@@ -1,6 +1,7 @@
 """The arguments that the subcommands share, and the way they end."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +13,9 @@ ParamsFile = Annotated[
     str, typer.Option("--params-file", "--params", help="The robot's parameter file.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+ReportFile = Annotated[
+    Path | None, typer.Option("--report", help="A new HTML file for the report.")
+]
 Seed = Annotated[int | None, typer.Option(min=0, help="Chooses the goals and the noise.")]
 Settings = Annotated[
     list[str] | None,

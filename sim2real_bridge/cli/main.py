@@ -32,7 +32,14 @@ def demo(
 ) -> None:
     """Reach for targets with the demo arm under 65 ms of delay, on simulated time."""
     params_file = "package://sim2real_bridge/config/demo.yaml"
-    run(params_file=params_file, plot=plot, record=record, seed=seed, settings=settings, as_json=as_json)
+    run(
+        params_file=params_file,
+        plot=plot,
+        record=record,
+        seed=seed,
+        settings=settings,
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -54,6 +61,9 @@ def run(
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Plot it beside the raw actions.")] = None,
     record: Record = None,
+    identified: Annotated[
+        Path | None, typer.Option(help="Simulate the robot that `sim2real identify` found.")
+    ] = None,
     seed: Seed = None,
     settings: Settings = None,
     as_json: Json = False,
@@ -63,7 +73,10 @@ def run(
 
     overrides = (settings or []) + ([] if seed is None else [f"sim.seed={seed}"])
     finish(
-        *simulate.run(policy, params_file, overrides, constants or [], duration_s, plot, record), as_json
+        *simulate.run(
+            policy, params_file, overrides, constants or [], duration_s, plot, record, identified
+        ),
+        as_json,
     )
 
 

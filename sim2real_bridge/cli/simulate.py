@@ -21,11 +21,16 @@ def run(
     duration_s: float | None,
     plot: Path | None,
     record: Path | None = None,
+    identified: Path | None = None,
 ) -> tuple[dict[str, Any], str]:
     """The result for programs, and for people."""
     if duration_s is not None and not 0.01 <= duration_s <= MAX_DURATION_S:
         raise BridgeError(f"--duration {duration_s:g}: give 0.01 to {MAX_DURATION_S} seconds.")
     deployment = load_deployment(policy, params_file, parse_settings(settings))
+    if identified:
+        from sim2real_bridge.gap.identified_robot import as_identified
+
+        deployment = as_identified(deployment, identified)
     readings = parse_constants(constants, deployment.contract)
     simulation = Simulation(deployment, constants=readings)
     fed = {*readings, simulation.task and simulation.task.settings.source}

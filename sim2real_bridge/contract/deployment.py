@@ -9,6 +9,7 @@ import numpy as np
 
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.files import resolve
+from sim2real_bridge.contract.identified import for_prediction
 from sim2real_bridge.contract.limits import Limits, settle_limits
 from sim2real_bridge.contract.outputs import GRIPPER_TYPES, Output, Sink, settle_outputs
 from sim2real_bridge.contract.parameter_file import parse_parameters, read_parameter_file
@@ -149,6 +150,14 @@ def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
     if parameters.robot.drive == "compliant" and contract.servo is None:
         problem = "missing, and compliant joints are sent these gains. Add those of training."
         raise FileError(contract_file, "servo", problem)
+    if parameters.robot.identified:  # what is set by name goes before it
+        file, compliant = (
+            resolve(parameters.robot.identified, Path.cwd()),
+            parameters.robot.drive == "compliant",
+        )
+        parameters = parse_parameters(
+            for_prediction(file, contract.joints, compliant) | flat_parameters, origin
+        )
     urdf = load_urdf(resolve(parameters.robot.urdf, Path.cwd())) if parameters.robot.urdf else None
     if urdf:
         try:

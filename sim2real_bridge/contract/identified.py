@@ -10,12 +10,14 @@ Each joint is described from outside, as a servo that is sent `command`:
 A value that the motion could not tell is left out.
 """
 
+import statistics
 from pathlib import Path
 
 from pydantic import Field, model_validator
 
 from sim2real_bridge.contract import schema
 from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.parameters import MAX_ACTUATOR_S
 from sim2real_bridge.contract.schema import Count, Section, SettingError
 from sim2real_bridge.contract.yaml_file import read_mapping
 
@@ -60,7 +62,7 @@ class IdentifiedJoint(Section):
     damping_ratio: Known = Field(None, description="Real over nominal damping, the servo's too.")
     damping_nm_s_rad: Known = Field(None, description="That damping itself [Nm s/rad].")
     drag_nm_s_rad: Known = Field(None, description="What of it the effort overcomes [Nm s/rad].")
-    friction_nm: Known = Field(None, description="Dry friction [Nm].")
+    friction_nm: Known = Field(None, description="Dry friction beyond the model's own [Nm].")
 
     @model_validator(mode="after")
     def _is_physical(self) -> "IdentifiedJoint":
@@ -104,3 +106,22 @@ def load_identified(file: Path) -> Identified:
         problem = f"found {version}, but this release reads {FORMAT_VERSION}. Identify again."
         raise FileError(file, "format", problem)
     return schema.validate(Identified, values, file)
+
+
+def for_prediction(file: Path, joints: list[str], compliant: bool) -> dict[str, float]:
+    """The parameters that the file stands for."""
+    found = load_identified(file)
+    if not set(joints) & set(found.joints):
+        problem = f"has none of the policy's joints, only {', '.join(found.joints)}."
+        raise FileError(file, "joints", f"{problem} Identify this robot.")
+    # A stiff joint is predicted as its command, a little late. A compliant one's lag is modelled.
+    name, values = "delay_s" if compliant else "lag_s", {}
+    if delays_s := [i.value for joint, i in found.known(name).items() if joint in joints]:
+        values["latency.actuator_s"] = statistics.median(delays_s)
+        if values["latency.actuator_s"] > MAX_ACTUATOR_S:
+            problem = f"is over {MAX_ACTUATOR_S:g} s, the most that can be predicted over."
+            raise FileError(file, name, f"{problem} Speed the drive up, or train with that delay.")
+    for ratio in ("stiffness_ratio", "damping_ratio") if compliant else ():
+        own = found.known(ratio)
+        values |= {f"model.{j}.{ratio}": own[j].value for j in joints if j in own}
+    return values

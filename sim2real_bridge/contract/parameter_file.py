@@ -21,7 +21,14 @@ NODES = (
     "recorder",
     "drift_monitor",
 )
-PATH_KEYS = ("policy", "robot.urdf", "robot.mujoco_model", "robot.identified", "record.folder", "sim.model")
+PATH_KEYS = (
+    "policy",
+    "robot.urdf",
+    "robot.mujoco_model",
+    "robot.identified",
+    "record.folder",
+    "sim.model",
+)
 ROS_OWN_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 

@@ -22,6 +22,7 @@ from sim2real_bridge.contract.trace_parameters import Drift, Record
 from sim2real_bridge.contract.world import JointGaps, World
 
 ALL_JOINTS = "all"
+MAX_ACTUATOR_S = 0.12
 COMPLIANT_OSCILLATION_HZ = 8.0
 
 
@@ -159,7 +160,7 @@ class Latency(Section):
 
     inference_s: float = Field(0.005, ge=0, le=60, description="From observation to action [s].")
     actuator_s: Live[float] = Field(
-        0.0, ge=0, le=0.12, description="From a command to its effect [s]."
+        0.0, ge=0, le=MAX_ACTUATOR_S, description="From a command to its effect [s]."
     )
     uncompensated_s: Live[float] = Field(
         0.0,

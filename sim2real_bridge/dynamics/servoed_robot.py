@@ -44,6 +44,19 @@ class ServoedRobot:
         model.actuator_biasprm[self.actuators[~by_joint], 2] = -damping[~by_joint]
         model.dof_damping[self.velocities[by_joint]] = damping[by_joint]
 
+    def scale_masses(self, ratios: dict[str, float]) -> None:
+        """By body name. Inertia goes with mass."""
+        model, names = self.model, [self.model.body(i).name for i in range(self.model.nbody)]
+        for name, ratio in ratios.items():
+            if name not in names:
+                problem = (
+                    f"has no body '{name}', which robot.identified names. {suggest(name, names)}"
+                )
+                raise FileError(self._origin, "", problem)
+            model.body_mass[names.index(name)] *= ratio
+            model.body_inertia[names.index(name)] *= ratio
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+
     def run(self, target: Array, duration_s: float) -> None:
         if (steps := math.ceil(duration_s / self.max_timestep_s - 1e-3)) > 0:
             self.model.opt.timestep = duration_s / steps

@@ -124,7 +124,9 @@ def diagnose(
     pairs, notes = _match(sims, reals, anyway)
     shared = {name for pair in pairs for name in task_evidence.signal_gaps(pair, {})}
     for name in set(signals or ()) - shared:
-        raise BridgeError(f"--signal {name}: the runs share no such signal. {suggest(name, shared)}")
+        raise BridgeError(
+            f"--signal {name}: the runs share no such signal. {suggest(name, shared)}"
+        )
     each = []
     for pair in pairs:
         each.append(list(with_pooled(_evidence(pair, signals or {}, notes), len(pair.sim.joints))))
@@ -203,7 +205,9 @@ def _match(
 
 def _facts(pair: Pair) -> Iterator[str]:
     for name in task_evidence.signal_gaps(pair, {}):
-        sim_s, real_s = (task_evidence.settling_s(t.signals[name], t) for t in (pair.sim, pair.real))
+        sim_s, real_s = (
+            task_evidence.settling_s(t.signals[name], t) for t in (pair.sim, pair.real)
+        )
         if sim_s is not None and real_s is not None and abs(real_s - pair.shift_s - sim_s) > 0.02:
             yield (
                 f"{name} settles at {sim_s:.2f} s in simulation and at {real_s - pair.shift_s:.2f} s "

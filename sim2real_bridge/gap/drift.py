@@ -1,25 +1,42 @@
 """Estimates that keep updating while the robot runs, and what has drifted since it began."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sim2real_bridge.contract.identified import Identified
 from sim2real_bridge.gap import identify
 from sim2real_bridge.gap.diagnosis import discounted, rank
-from sim2real_bridge.gap.drive_evidence import DELAY, GAIN, GAIN_FLOOR, LAG, SHARE_FLOOR, fit_evidence, has_efforts, law_evidence
-from sim2real_bridge.gap.evidence import Evidence, Quantity, between, with_pooled
+from sim2real_bridge.gap.drive_evidence import (
+    GAIN,
+    GAIN_FLOOR,
+    LAG,
+    SHARE_FLOOR,
+    fit_evidence,
+    has_efforts,
+    law_evidence,
+)
+from sim2real_bridge.gap.evidence import Evidence, between, with_pooled
 from sim2real_bridge.gap.load_evidence import load_evidence
 from sim2real_bridge.gap.pairing import Pair
 from sim2real_bridge.gap.sensor_evidence import joint_noise
 from sim2real_bridge.gap.servo_fit import Servo
 from sim2real_bridge.gap.timing_evidence import DELAY_FLOOR_S
 from sim2real_bridge.gap.uncertainty import Z_95, Estimate
+from sim2real_bridge.trace.recording import Progress
 from sim2real_bridge.trace.trace import Trace
 
-SHOWN = ("delay_s", "lag_s", "gain", "time_constant_s", "offset_rad", "dead_band_rad", "backlash_rad")
-MIN_SAMPLES = 100
+SHOWN = (
+    "delay_s",
+    "lag_s",
+    "gain",
+    "time_constant_s",
+    "offset_rad",
+    "dead_band_rad",
+    "backlash_rad",
+)
+MIN_SAMPLES, MAX_WINDOWS = 100, 8
 CAUSES = {
     "actuator": "Wear or heat in the drive can do that.",
     "transition": "A payload, or friction from wear or cold, can do that.",
@@ -98,16 +115,19 @@ class DriftWatch:
             checks = (("lag_s", LAG, lag_floor_s), ("gain", GAIN, GAIN_FLOOR))
             for name, quantity, floor in checks:
                 if (before := getattr(known, name)) and name in now:
-                    then, since = (Estimate(i.value, (i.high - i.low) / 2 / Z_95) for i in (before, now[name]))
+                    then, since = (
+                        Estimate(i.value, (i.high - i.low) / 2 / Z_95) for i in (before, now[name])
+                    )
                     yield between(quantity, joint, then, since, floor)
 
 
-def drifts_within(trace: Trace, window_s: float, most_windows: int = 12) -> list[Drift]:
+def drifts_within(trace: Trace, window_s: float, progress: Progress) -> list[Drift]:
     """Each drift that a monitor would have reported, once. Of a long run, some windows are skipped."""
     count = int(trace.duration_s // window_s)
     watch, seen = DriftWatch(), {}
-    for number in np.unique(np.linspace(0, count - 1, most_windows).round()) if count > 2 else ():
+    for number in np.unique(np.linspace(0, count - 1, MAX_WINDOWS).round()) if count > 2 else ():
         start_s = trace.time_s[0] + number * window_s
         watch.update(trace.during(start_s, start_s + window_s))
+        progress(number / count)
         seen |= {drift.evidence.quantity.gap: drift for drift in watch.drifts}
     return list(seen.values())

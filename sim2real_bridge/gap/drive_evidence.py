@@ -58,8 +58,14 @@ LOST = Quantity(
     "Take up the play or the dead band of {subject}, or train with {real} of it.",
     pools=True,
 )
-DEAD_BAND = replace(LOST, name="dead band", repair="Remove the dead band from the drive of {subject}, or train with {real} of it.")
-PLAY = replace(LOST, name="backlash", repair="Take up the play in {subject}, or train with {real} of it.")
+DEAD_BAND = replace(
+    LOST,
+    name="dead band",
+    repair="Remove the dead band from the drive of {subject}, or train with {real} of it.",
+)
+PLAY = replace(
+    LOST, name="backlash", repair="Take up the play in {subject}, or train with {real} of it."
+)
 SOFTNESS = Quantity(
     "actuator",
     "error for a given effort",
@@ -146,7 +152,9 @@ def fit_evidence(
 def law_evidence(pair: Pair) -> Iterator[Evidence]:
     traces = pair.sim, pair.real
     velocities = [velocity_of(trace) for trace in traces]
-    noise = uncertainty.white_noise(pair.real.time_s[:MAX_SAMPLES], pair.real.position[:MAX_SAMPLES])
+    noise = uncertainty.white_noise(
+        pair.real.time_s[:MAX_SAMPLES], pair.real.position[:MAX_SAMPLES]
+    )
     step = max(quantum(column) for trace in traces for column in trace.position.T)
     for index, joint in enumerate(pair.sim.joints):
         sim, real = (JointRun(t, v, index) for t, v in zip(traces, velocities, strict=True))
@@ -174,9 +182,14 @@ def _from_change(joint: str, change: Change, time_s: Array, scale: float, least:
     quantity, floor = BY_TERM[change.term]
     if others := [BY_TERM[t][0].name for t in change.rivals if BY_TERM[t][0].gap != quantity.gap]:
         alike = f"In this motion, another {others[0]} would look the same as this {quantity.name}."
-        quantity = replace(quantity, caveat=f"{alike} A run of `sim2real excite` has more to go by.")
+        quantity = replace(
+            quantity, caveat=f"{alike} A run of `sim2real excite` has more to go by."
+        )
     before, after, error = change.before, change.after, change.error
-    floor = max(floor * (scale if quantity.unit == "mrad" else 1), abs(after - before) * least / change.effect)
+    floor = max(
+        floor * (scale if quantity.unit == "mrad" else 1),
+        abs(after - before) * least / change.effect,
+    )
     return Evidence(quantity, joint, before, after, error, floor, onset_s(time_s, change.excess))
 
 

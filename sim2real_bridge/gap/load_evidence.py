@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
 
 from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.gap import uncertainty
@@ -16,13 +16,14 @@ from sim2real_bridge.gap.evidence import ALL, Evidence, Quantity, between, onset
 from sim2real_bridge.gap.pairing import Pair
 from sim2real_bridge.gap.smoothed import Smoothed
 from sim2real_bridge.gap.uncertainty import Estimate
-from sim2real_bridge.trace.trace import Samples, Trace
 
 MAX_ROWS, MIN_ROWS, MAX_NEIGHBOURS = 12_000, 30, 6
 FLOOR_SHARE, LIGHT_JOINT_SHARE = 0.07, 0.01
 MIN_STRENGTH = 0.02
 STRIDE_ROWS, MIN_BEARING_SHARE = 25, 0.05
-WEIGH = "Weigh the links and the payload, or run `sim2real identify --model`, and correct the model."
+WEIGH = (
+    "Weigh the links and the payload, or run `sim2real identify --model`, and correct the model."
+)
 RUB = "Look for wear or a dragging cable at {subject}, or add the friction to the simulator."
 MASS = Quantity("transition", "effort for the same motion", "%", WEIGH, tier=1, pools=True)
 FRICTION = replace(MASS, name="effort against the motion", repair=RUB)
@@ -31,7 +32,10 @@ LOSS = replace(FRICTION, name="work lost per distance, over the mean effort,", p
 
 
 def load_evidence(pair: Pair) -> Iterator[Evidence]:
-    sim, real = (Smoothed(trace, np.asarray(trace.effort), pair.scale, MAX_ROWS) for trace in (pair.sim, pair.real))
+    sim, real = (
+        Smoothed(trace, np.asarray(trace.effort), pair.scale, MAX_ROWS)
+        for trace in (pair.sim, pair.real)
+    )
     if min(len(sim.time_s), len(real.time_s)) < MIN_ROWS:
         return
     if pair.same_task:
@@ -54,11 +58,17 @@ def load_evidence(pair: Pair) -> Iterator[Evidence]:
         bases, strengths, mixes = np.linalg.svd(shared, full_matrices=False)
         kept = strengths > MIN_STRENGTH * strengths[0]
         first = mixes[kept].T @ (bases[:, kept].T @ effort[:, index] / strengths[kept])
-        inertia, shared = shared[:, : inertial.shape[1]] @ first[: inertial.shape[1]], bases[:, kept]
+        inertia, shared = (
+            shared[:, : inertial.shape[1]] @ first[: inertial.shape[1]],
+            bases[:, kept],
+        )
         size = max(sizes[index], 1e-12)
         floor = FLOOR_SHARE + LIGHT_JOINT_SHARE * sizes.max() / size
         weighing = np.column_stack([inertia, np.ones(len(effort))])
-        tests = (MASS, weighing, effort, floor), (FRICTION, rubbing, velocity, floor + sim.ripple[index] / size)
+        tests = (
+            (MASS, weighing, effort, floor),
+            (FRICTION, rubbing, velocity, floor + sim.ripple[index] / size),
+        )
         for quantity, terms, along, least in tests:
             own = is_real * terms
             found, covariance, _ = uncertainty.regress(np.hstack([own, shared]), effort[:, index])
@@ -78,7 +88,11 @@ def _over_strides(sim: Smoothed, real: Smoothed) -> Iterator[Evidence]:
         yield between(WEIGHT, ALL, weights[0], weights[1], FLOOR_SHARE, 0.0)
     usual = np.abs(sim.effort).mean() + 1e-12
     losses = [
-        _mean(np.sum(m.effort * m.velocity, axis=1) / (np.abs(m.velocity).sum(axis=1).mean() + 1e-12) / usual)
+        _mean(
+            np.sum(m.effort * m.velocity, axis=1)
+            / (np.abs(m.velocity).sum(axis=1).mean() + 1e-12)
+            / usual
+        )
         for m in (sim, real)
     ]
     yield between(LOSS, ALL, losses[0], losses[1], FLOOR_SHARE, 0.0)

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import signal
 
+from sim2real_bridge.contract.deployment import METRES_PER_RAD
 from sim2real_bridge.contract.errors import BridgeError
 from sim2real_bridge.contract.quantities import Array
-from sim2real_bridge.contract.deployment import METRES_PER_RAD
 from sim2real_bridge.gap import uncertainty
 from sim2real_bridge.gap.sources import start_differences
 from sim2real_bridge.trace.schema import STATUS_TOPIC
@@ -76,7 +76,9 @@ class Pair:
         if not (apart := np.abs(real - sim) / allowed).max() > 1:
             return None
         row = (apart > 1).any(axis=1).argmax()
-        return max(float(self.time_s[row] + self.shift_s), 0.0), self.sim.joints[apart[row].argmax()]
+        return max(float(self.time_s[row] + self.shift_s), 0.0), self.sim.joints[
+            apart[row].argmax()
+        ]
 
 
 def pair_up(sim: Trace, real: Trace, anyway: bool = False) -> Pair:
@@ -125,7 +127,10 @@ def _other_setup(sim: Trace, real: Trace) -> Iterator[str]:
     keys = sorted({*contracts[0], *contracts[1]} - {"model", "reference"})
     if changed := [key for key in keys if contracts[0].get(key) != contracts[1].get(key)]:
         yield f"their contracts differ in {', '.join(changed)}"
-    first = [next((s for _, s in t.topics.get(STATUS_TOPIC, ()) if s.state == "running"), None) for t in (sim, real)]
+    first = [
+        next((s for _, s in t.topics.get(STATUS_TOPIC, ()) if s.state == "running"), None)
+        for t in (sim, real)
+    ]
     if first[0] and first[1] and len({(s.stage, round(s.speed_scale, 2)) for s in first if s}) > 1:
         stages = " and ".join(f"{s.stage} at {s.speed_scale:.0%} speed" for s in first if s)
         yield f"they were armed as {stages}"

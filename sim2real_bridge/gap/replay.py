@@ -21,7 +21,12 @@ from sim2real_bridge.gap.replay_feed import Feed
 from sim2real_bridge.gap.replay_relay import replay_relay
 from sim2real_bridge.motion.chunk import TRIAL_EPOCH, ActionChunk
 from sim2real_bridge.observation.decoding import nanoseconds
-from sim2real_bridge.pipeline.messages import read_chunk, read_commands, read_observation, read_setpoints
+from sim2real_bridge.pipeline.messages import (
+    read_chunk,
+    read_commands,
+    read_observation,
+    read_setpoints,
+)
 from sim2real_bridge.pipeline.normalizer import Normalizer, Observation
 from sim2real_bridge.pipeline.runner import Runner
 from sim2real_bridge.trace import schema
@@ -48,7 +53,11 @@ class Stage:
 
     def summary(self) -> dict[str, Any]:
         if not self.rows:
-            return {"compared": 0, "parts_at_s": None, "skipped": self.skipped or "nothing to compare"}
+            return {
+                "compared": 0,
+                "parts_at_s": None,
+                "skipped": self.skipped or "nothing to compare",
+            }
         time_s, recorded, replayed = self.arrays()
         apart = np.nan_to_num(np.abs(replayed - recorded), nan=np.inf)
         beyond = (apart > self.tolerance).any(axis=1)
@@ -125,7 +134,9 @@ class _PolicySide:
     def run(self, progress: Progress) -> None:
         trace, normalizer = self._trace, self.normalizer
         end_ns = trace.start_ns + to_ns(float(trace.time_s[-1]))
-        for number, (now_ns, _, act) in enumerate(merge(self._ticks(), self._commands(), key=itemgetter(0, 1))):
+        for number, (now_ns, _, act) in enumerate(
+            merge(self._ticks(), self._commands(), key=itemgetter(0, 1))
+        ):
             if now_ns > end_ns:
                 break
             while self._replies and self._replies[0][0] <= now_ns:
@@ -162,7 +173,9 @@ class _PolicySide:
         assert self._trace.run is not None
         theirs, ours = self._trace.run.contract["joints"], self._deployment.joints
         order, tell = [theirs.index(joint) for joint in ours], self.normalizer.on_commands
-        topics = (self._trace.topics.get(t, ()) for t in (schema.IN_FLIGHT_TOPIC, schema.SETPOINTS_TOPIC))
+        topics = (
+            self._trace.topics.get(t, ()) for t in (schema.IN_FLIGHT_TOPIC, schema.SETPOINTS_TOPIC)
+        )
         for time_ns, message in merge(*topics, key=itemgetter(0)):
             command: Any
             if hasattr(message, "stiffness"):
@@ -204,7 +217,9 @@ class _PolicySide:
         names = [
             name
             for name, tensor in made.inputs.items()
-            if name in recorded.inputs and recorded.inputs[name].shape == tensor.shape and tensor.dtype.kind != "U"
+            if name in recorded.inputs
+            and recorded.inputs[name].shape == tensor.shape
+            and tensor.dtype.kind != "U"
         ]
         if not names:
             stage.skipped = "the policy has other inputs"
@@ -216,7 +231,10 @@ class _PolicySide:
             else slice(None)
             for n in names
         }
-        both = (np.concatenate([o.inputs[n].ravel()[worst[n]] for n in names], dtype=float) for o in (recorded, made))
+        both = (
+            np.concatenate([o.inputs[n].ravel()[worst[n]] for n in names], dtype=float)
+            for o in (recorded, made)
+        )
         stage.rows.append((time_s, next(both), next(both)))
         stage.labels = stage.labels or [label for n in names for label in self._labels(n)]
 
@@ -225,4 +243,7 @@ class _PolicySide:
         if spec.stands_alone:
             return [name]
         step = [f"{term.term} {label}" for term in spec.terms for label in term.labels(joints)]
-        return [step[index] + f" ({age} back)" * bool(age) for index, age in zip(*spec.elements(joints), strict=True)]
+        return [
+            step[index] + f" ({age} back)" * bool(age)
+            for index, age in zip(*spec.elements(joints), strict=True)
+        ]

@@ -39,7 +39,10 @@ class Queue(Generic[T]):
 def joint_readings(trace: Trace) -> Queue[JointReading]:
     def of(block: Block) -> Iterator[tuple[int, JointReading]]:
         for row, time_ns in enumerate(block.arrivals_ns.tolist()):
-            yield time_ns, JointReading(int(block.stamps_ns[row]), block.names, *block.values[:, row])
+            yield (
+                time_ns,
+                JointReading(int(block.stamps_ns[row]), block.names, *block.values[:, row]),
+            )
 
     return Queue(merge(*map(of, trace.readings), key=itemgetter(0)))
 
@@ -52,11 +55,19 @@ class Feed:
         self._sources = {}
         for name, spec in deployment.contract.sources.items():
             if name in sources.specs(trace):
-                self._sources[name] = Queue(sources.readings(trace, name, None, deployment.binding(name)))
+                self._sources[name] = Queue(
+                    sources.readings(trace, name, None, deployment.binding(name))
+                )
             elif not spec.command:
-                fix = "Record with record.images set." if spec.type in CAMERA_TYPES else "Record with this policy."
+                fix = (
+                    "Record with record.images set."
+                    if spec.type in CAMERA_TYPES
+                    else "Record with this policy."
+                )
                 raise FileError(trace.name, "", f"has no readings of '{name}'. {fix}")
-        self._transforms = {t: Queue(iter(trace.topics[t])) for t in ("/tf_static", "/tf") if t in trace.topics}
+        self._transforms = {
+            t: Queue(iter(trace.topics[t])) for t in ("/tf_static", "/tf") if t in trace.topics
+        }
         self.tree: Kinematics | RecordedTree = RecordedTree()
         if deployment.urdf and not self._transforms:  # as in the simulation
             self.tree = Kinematics(deployment.urdf, deployment.joints)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
@@ -55,7 +54,9 @@ def replay_relay(
         if now_ns < start_ns:
             continue
         look(now_ns)
-        taken = chunk is None or relay.on_chunk(replace(chunk, epoch=relay.supervisor.epoch), now_ns)
+        taken = chunk is None or relay.on_chunk(
+            replace(chunk, epoch=relay.supervisor.epoch), now_ns
+        )
         if taken and relay.is_due(now_ns, chunk is not None):
             for due_ns, position in _step(relay, deployment, now_ns, chunk is not None):
                 if (time_s := trace.since(due_ns)) <= trace.command.time_s[-1]:
@@ -65,7 +66,9 @@ def replay_relay(
     return None
 
 
-def _step(relay: StiffRelay | CompliantRelay, deployment: Deployment, now_ns: int, for_chunk: bool) -> list[tuple[int, Array]]:
+def _step(
+    relay: StiffRelay | CompliantRelay, deployment: Deployment, now_ns: int, for_chunk: bool
+) -> list[tuple[int, Array]]:
     if isinstance(relay, CompliantRelay):
         return [(s.stamp_ns, s.position) for s in relay.step(now_ns) if s.stiffness.any()]
     if proposal := relay.step(now_ns, for_chunk):

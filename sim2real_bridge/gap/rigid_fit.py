@@ -3,7 +3,8 @@
 Those efforts are linear in all three. Both sides are smoothed alike, which keeps that true.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import mujoco
 import numpy as np
@@ -28,11 +29,23 @@ PER_JOINT = ("damping", "friction", "armature", "bias", "skew")
 
 @dataclass(frozen=True)
 class Nominal:
-    """The servo's gains, and the damping of the joint and its servo together."""
+    """The model, and the gains of its servos."""
 
     model: mujoco.MjModel
     stiffness: Array
     servo_damping: Array
+
+    @staticmethod
+    def of(model: mujoco.MjModel, joints: Sequence[str]) -> "Nominal":
+        """A joint without a position actuator has no gains."""
+        on_joints = np.flatnonzero(model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT)
+        gains = {
+            model.joint(model.actuator_trnid[a, 0]).name: -model.actuator_biasprm[a, 1:3]
+            for a in on_joints
+        }
+        if not model.opt.gravity.any():  # a simulated arm's is left out, as if compensated
+            model.opt.gravity[:] = mujoco.MjOption().gravity
+        return Nominal(model, *np.array([gains.get(joint, (0.0, 0.0)) for joint in joints]).T)
 
 
 def fit_rigid(result: Identification, trace: Trace, nominal: Nominal) -> None:
@@ -51,19 +64,31 @@ def fit_rigid(result: Identification, trace: Trace, nominal: Nominal) -> None:
         return
     servos = _servos(result, trace, nominal)
     if (effort := trace.effort) is None:
-        result.notes.append("The masses rest on the nominal servo gains, since no efforts were recorded.")
+        if not nominal.stiffness.all():
+            result.notes.append(
+                "No masses were fitted: that needs efforts, or a model with position actuators."
+            )
+            return
+        result.notes.append(
+            "The masses rest on the nominal servo gains, since no efforts were recorded."
+        )
         effort = _implied_effort(result, trace, nominal)
     motion = Smoothed(trace, effort, np.ones(len(ids)), MAX_ROWS)
     if len(motion.time_s) < 50:
         result.notes.append("No masses were fitted, since the run is too short.")
         return
     bodies = np.flatnonzero(
-        np.isin(model.body_rootid, roots[ids]) & (model.body_weldid > 0) & (model.body_mass > MIN_MASS_KG)
+        np.isin(model.body_rootid, roots[ids])
+        & (model.body_weldid > 0)
+        & (model.body_mass > MIN_MASS_KG)
     )
     inertial, weight = _efforts_by_body(model, ids, bodies, motion)
     # A drive reports the weight that it bears, unless a controller or a simulator takes it out.
     variants = [(inertial + weight, 0), (inertial + weight, weight.sum(axis=2)), (inertial, 0)]
-    fits = [_fit(per_body, motion.effort + taken, motion, model.dof_armature[model.jnt_dofadr[ids]]) for per_body, taken in variants]
+    fits = [
+        _fit(per_body, motion.effort + taken, motion, model.dof_armature[model.jnt_dofadr[ids]])
+        for per_body, taken in variants
+    ]
     values, errors, unexplained = min(fits, key=lambda fit: fit[2])
     if unexplained > MAX_UNEXPLAINED:
         result.notes.append(
@@ -84,14 +109,23 @@ def fit_rigid(result: Identification, trace: Trace, nominal: Nominal) -> None:
     own = np.reshape([values[len(bodies) :], errors[len(bodies) :]], (2, len(ids), len(PER_JOINT)))
     for index, joint in enumerate(trace.joints):
         drag, friction = (Estimate(*own[:, index, column]) for column in (0, 1))
+        friction = replace(
+            friction, value=friction.value - model.dof_frictionloss[model.jnt_dofadr[ids[index]]]
+        )
         stiffness, servo = servos[index]
         damping = Estimate(drag.value + servo.value, float(np.hypot(drag.error, servo.error)))
         usual = model.dof_damping[model.jnt_dofadr[ids[index]]] + nominal.servo_damping[index]
+        usual_stiffness = nominal.stiffness[index]
         found = {
-            "stiffness_ratio": _sure(stiffness, 1 / max(nominal.stiffness[index], 1e-12)),
+            "stiffness_ratio": _sure(stiffness, 1 / usual_stiffness) if usual_stiffness else None,
             "damping_nm_s_rad": _sure(damping),
             "damping_ratio": _sure(damping, 1 / usual) if usual else None,
-            "drag_nm_s_rad": _sure(drag, least=0.1 * motion.effort[:, index].std() / max(motion.velocity[:, index].std(), 1e-9)),
+            "drag_nm_s_rad": _sure(
+                drag,
+                least=0.1
+                * motion.effort[:, index].std()
+                / max(motion.velocity[:, index].std(), 1e-9),
+            ),
             "friction_nm": _sure(friction, least=0.1 * motion.effort[:, index].std()),
         }
         result.joints[joint].values |= {name: value for name, value in found.items() if value}
@@ -103,7 +137,9 @@ def _sure(estimate: Estimate, scale: float = 1.0, least: float = 0.0) -> Interva
     return interval(Estimate(estimate.value * scale, estimate.error * scale), 0.0)
 
 
-def _servos(result: Identification, trace: Trace, nominal: Nominal) -> list[tuple[Estimate, Estimate]]:
+def _servos(
+    result: Identification, trace: Trace, nominal: Nominal
+) -> list[tuple[Estimate, Estimate]]:
     """Each joint's stiffness, and the damping that its effort includes."""
     if trace.effort is None:
         return [(uncertainty.UNKNOWN, Estimate(damping, 0.0)) for damping in nominal.servo_damping]
@@ -142,12 +178,17 @@ def _efforts_by_body(
             data.cinert[body] = inertias[body]
             mujoco.mj_rne(model, data, 1, forces)
             mujoco.mj_jacBodyCom(model, data, jacobian, None, body)
-            found[:, row, :, column] = forces[dofs], -model.body_mass[body] * gravity @ jacobian[:, dofs]
+            found[:, row, :, column] = (
+                forces[dofs],
+                -model.body_mass[body] * gravity @ jacobian[:, dofs],
+            )
     model.opt.gravity[:] = gravity
     return found[0], found[1]
 
 
-def _fit(per_body: Array, effort: Array, motion: Smoothed, armature: Array) -> tuple[Array, Array, float]:
+def _fit(
+    per_body: Array, effort: Array, motion: Smoothed, armature: Array
+) -> tuple[Array, Array, float]:
     """Each body's share of extra mass and each joint's PER_JOINT, their errors, and what is left."""
     rows, joints, bodies = per_body.shape
     features = np.zeros((joints, rows, bodies + joints * len(PER_JOINT)))
@@ -169,4 +210,8 @@ def _fit(per_body: Array, effort: Array, motion: Smoothed, armature: Array) -> t
         left = target - features @ values
         worth = [np.sqrt(2 * uncertainty.correlation_factor(row)) for row in left]
         noise = np.maximum(left.std(axis=1), 2e-3 * spread) * worth
-    return values, np.sqrt(np.diag(covariance)), float(np.sqrt(np.mean((left.std(axis=1) / spread) ** 2)))
+    return (
+        values,
+        np.sqrt(np.diag(covariance)),
+        float(np.sqrt(np.mean((left.std(axis=1) / spread) ** 2))),
+    )

@@ -16,7 +16,9 @@ MAX_READINGS, MAX_SAMPLES, MIN_SAMPLES = 2000, 60_000, 20
 POSITION_FLOOR_RAD, VELOCITY_FLOOR_RAD_S = 4e-4, 0.02
 NOISE_FLOOR_SHARE = 0.5  # rough motion also passes for a little noise
 QUIETER = "Look for the cause in the sensor of {subject}, or train with its noise of {real}."
-POSITION_NOISE = Quantity("observation", "position noise", "mrad", QUIETER, only_rises=True, pools=True)
+POSITION_NOISE = Quantity(
+    "observation", "position noise", "mrad", QUIETER, only_rises=True, pools=True
+)
 VELOCITY_NOISE = replace(POSITION_NOISE, name="velocity noise", unit="rad/s")
 QUANTUM = Quantity(
     "observation",
@@ -44,7 +46,9 @@ def sensor_evidence(pair: Pair) -> Iterator[Evidence]:
         if spec.command or spec.type in CAMERA_TYPES or name not in sources.specs(real):
             continue
         ours, theirs = (
-            sources.numbers(t, name, range(min(len(t.topics[SOURCES + name].times_ns), MAX_READINGS)))
+            sources.numbers(
+                t, name, range(min(len(t.topics[SOURCES + name].times_ns), MAX_READINGS))
+            )
             for t in (sim, real)
         )
         for part in sorted(ours.keys() & theirs.keys()):
@@ -94,7 +98,10 @@ def _noise(
     )
     ours, theirs = (uncertainty.white_noise(s.time_s, s.values) for s in (sim, real))
     errors = 2 * ours * np.sqrt(1 / len(sim.time_s) + 1 / len(real.time_s))
-    floors, rough = floor + NOISE_FLOOR_SHARE * ours, uncertainty.roughness(real.time_s, real.values)
+    floors, rough = (
+        floor + NOISE_FLOOR_SHARE * ours,
+        uncertainty.roughness(real.time_s, real.values),
+    )
     for index, name in enumerate(names):
         excess = np.minimum(np.abs(rough[:, index]), 2 * theirs[index]) - ours[index]
         values = (float(array[index]) for array in (ours, theirs, errors, floors))

@@ -25,7 +25,17 @@ BLOCK_S, SETTLE_S = 0.01, 0.03
 MIN_BLOCKS, PIECES, PIECE_BLOCKS = 25, 30, 60
 DELAYS_S = np.append(np.arange(-0.005, 0.06, 0.0025), np.arange(0.06, 0.5, 0.01))
 # In the order in which they are believed, where two explain a run equally well.
-TERMS = ("delay_s", "offset", "gain", "dead_band", "play", "softness", "spring", "damping_s", "fade")
+TERMS = (
+    "delay_s",
+    "offset",
+    "gain",
+    "dead_band",
+    "play",
+    "softness",
+    "spring",
+    "damping_s",
+    "fade",
+)
 TIE = 0.1  # of what is left to explain
 MAX_CHANGES, WORTH = 3, 0.5  # a change must explain this share of the excess
 
@@ -198,7 +208,9 @@ class JointRun:
         left = self.residuals(law)
         independent = len(left) / uncertainty.correlation_factor(left)
         # By chance, and by what the law still leaves unexplained.
-        doubt = np.sqrt(left @ left / len(left) / independent + max(self.cost(law) - usual_cost, 0) / 36)
+        doubt = np.sqrt(
+            left @ left / len(left) / independent + max(self.cost(law) - usual_cost, 0) / 36
+        )
         for term, others in rivals.items():
             before, after = getattr(start, term), getattr(law, term)
             excess = self.residuals(replace(law, **{term: before})) - left

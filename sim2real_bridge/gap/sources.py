@@ -86,7 +86,9 @@ def _parts(reading: Reading, kind: str) -> dict[str, Array]:
         return {"colour": reading.payload.rgb.mean(axis=(0, 1)) / 255}
     except SensorError:
         depth_m = reading.payload.depth_m
-        return {"depth": np.sum(depth_m, where=np.isfinite(depth_m), keepdims=True)[0] / depth_m.size}
+        return {
+            "depth": np.sum(depth_m, where=np.isfinite(depth_m), keepdims=True)[0] / depth_m.size
+        }
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,10 @@ def start_differences(sim: Trace, real: Trace) -> Iterator[StartDifference]:
             continue
         rows = [_start_rows(trace, name, spec.command) for trace in (sim, real)]
         if spec.type == "text":
-            texts = [[r.payload for _, r in readings(t, name, n)] for t, n in zip((sim, real), rows, strict=True)]
+            texts = [
+                [r.payload for _, r in readings(t, name, n)]
+                for t, n in zip((sim, real), rows, strict=True)
+            ]
             yield StartDifference(name, "values", 0.0, 0.0, texts[0] != texts[1])
             continue
         ours, theirs = numbers(sim, name, rows[0]), numbers(real, name, rows[1])

@@ -68,7 +68,9 @@ def signal_evidence(pair: Pair, name: str, gap: str) -> Iterator[Evidence]:
     change = uncertainty.mean_of(real - sim)
     # If nothing differed, the robot's signal would scatter as the simulator's does.
     scatter = min(change.error, 2 * uncertainty.mean_of(sim).error)
-    chance = max(scatter * min(pair.mismatch / REPEATS_WITHIN, 1), noise * np.sqrt(SMOOTHING / len(sim)))
+    chance = max(
+        scatter * min(pair.mismatch / REPEATS_WITHIN, 1), noise * np.sqrt(SMOOTHING / len(sim))
+    )
     floor = FLOOR_SHARE * sim.mean() + noise + 1e-3 * np.abs(start).max()
     quantity = Quantity(gap, "mean excursion", "", REPAIRS[gap], tier=1)
     since_s = onset_s(time_s + later_s, np.abs(real - sim))

@@ -57,7 +57,10 @@ def timing_evidence(pair: Pair) -> Iterator[Evidence]:
     for subject in sorted(ours.keys() & theirs.keys()):
         sim, real = ours[subject].values[:, 0], theirs[subject].values[:, 0]
         time_s, quantity = theirs[subject].time_s, TURNAROUND if subject == POLICY else AGE
-        since_s, means = onset_s(time_s, np.abs(real - sim.mean())), map(uncertainty.mean_of, (sim, real))
+        since_s, means = (
+            onset_s(time_s, np.abs(real - sim.mean())),
+            map(uncertainty.mean_of, (sim, real)),
+        )
         yield between(quantity, subject, next(means), next(means), DELAY_FLOOR_S, since_s)
         spreads = [uncertainty.mean_of(np.abs(v - np.median(v))) for v in (sim, real)]
         yield between(JITTER, subject, spreads[0], spreads[1], JITTER_FLOOR_S, since_s)
@@ -84,14 +87,18 @@ def delays(trace: Trace) -> dict[str, Samples]:
     times_s = trace.since(np.array(seen.times_ns))
     first, last = times_s.searchsorted(trace.time_s[[0, -1]])
     rows = np.arange(first, last, (last - first) // MAX_OBSERVATIONS + 1)
-    answered_ns = {m[4:AFTER_STAMP]: t for t, m in zip(answers.times_ns, answers.encoded, strict=True)}
+    answered_ns = {
+        m[4:AFTER_STAMP]: t for t, m in zip(answers.times_ns, answers.encoded, strict=True)
+    }
     given = trace.run.contract.get("sources", {})
     names = [JOINTS, *(None if spec.get("command") else name for name, spec in given.items())]
     found: dict[str, list[tuple[float, int]]] = {}
     for row in rows.tolist():
         observation, key = seen.decode(row), seen.encoded[row][4:AFTER_STAMP]
         made_ns = nanoseconds(observation.made)
-        spans = {n: made_ns - nanoseconds(s) for n, s in zip(names, observation.sensed, strict=False)}
+        spans = {
+            n: made_ns - nanoseconds(s) for n, s in zip(names, observation.sensed, strict=False)
+        }
         spans |= {POLICY: answered_ns[key] - made_ns} if key in answered_ns else {}
         for name, span_ns in spans.items():
             if name:

@@ -16,7 +16,6 @@ from sim2real_bridge.dynamics.model import compile_model
 from sim2real_bridge.dynamics.servoed_robot import ServoedRobot
 from sim2real_bridge.gap import sources
 from sim2real_bridge.observation.readings import Reading
-from sim2real_bridge.sim.camera import camera_info
 from sim2real_bridge.sim.loop import Simulation
 from sim2real_bridge.trace.loading import load_trace
 from sim2real_bridge.trace.recording import Progress
@@ -40,7 +39,9 @@ class _Twin(Simulation):
                 self._queues[name] = deque(sources.readings(real, name))
             elif spec.default is None and not (spec.command and spec.type == "twist"):
                 problem = f"has no readings of '{name}' to play to the twin's policy."
-                raise FileError(real.name, "", f"{problem} Set record.images, or pass --model alone.")
+                raise FileError(
+                    real.name, "", f"{problem} Set record.images, or pass --model alone."
+                )
 
     def start(self) -> list[str]:
         blockers, self._armed_ns = super().start(), self.robot.now_ns
@@ -58,7 +59,9 @@ class _Twin(Simulation):
                 queue.popleft()
             while queue and (queue[0][0] + shift_ns <= now_ns or not self._armed_ns):
                 reading = queue[0][1]
-                self.driver.sense(name, replace(reading, stamp_ns=min(reading.stamp_ns + shift_ns, now_ns)))
+                self.driver.sense(
+                    name, replace(reading, stamp_ns=min(reading.stamp_ns + shift_ns, now_ns))
+                )
                 if not self._armed_ns:
                     break
                 queue.popleft()
@@ -70,15 +73,23 @@ class _Twin(Simulation):
 def closed_loop_twin(real: Trace, deployment: Deployment, progress: Progress) -> Trace:
     """The same policy from the same start, on the robot of the deployment's `sim` parameters."""
     given = dict(flatten(deployment.parameters.model_dump(exclude_unset=True, exclude_none=True)))
-    given = {key: value for key, value in given.items() if not key.startswith(("task.", "record.signals."))}
+    given = {
+        key: value
+        for key, value in given.items()
+        if not key.startswith(("task.", "record.signals."))
+    }
     start = real.position[0] if deployment.is_compliant else real.command.at(real.time_s[:1])[0]
     for joint, position in zip(real.joints, start.tolist(), strict=True):
         given[f"sim.joints.{joint}.start_position"] = position
-    deployment = make_deployment(given | {"policy": str(deployment.contract_file)}, deployment.origin)
+    deployment = make_deployment(
+        given | {"policy": str(deployment.contract_file)}, deployment.origin
+    )
     twin = _Twin(deployment, real, progress)
     model = twin.robot.plant.model
     with tempfile.TemporaryDirectory() as folder:
-        twin.record(file := Path(folder, "twin.mcap"), real.duration_s, _shared_sensors(model, real))
+        twin.record(
+            file := Path(folder, "twin.mcap"), real.duration_s, _shared_sensors(model, real)
+        )
         trace = load_trace(file)
     note = f"The twin was shown the real {', '.join(twin.played)}, so a fault in that cannot show."
     return replace(trace, name=NAME, success=None, notes=[note] * bool(twin.played))
@@ -93,7 +104,9 @@ def open_loop_twin(real: Trace, file: Path, progress: Progress) -> Trace:
     robot = ServoedRobot(compile_model(file), list(real.joints), file)
     model, data = robot.model, robot.data
     if robot.floats:
-        problem = "has a floating base, which would fall without its policy. Pass --params-file too."
+        problem = (
+            "has a floating base, which would fall without its policy. Pass --params-file too."
+        )
         raise FileError(file, "", problem)
     if not (model.actuator_biasprm[robot.actuators, 1] < 0).all():
         raise FileError(file, "", "has an actuator that is no position servo. Use <position>.")
@@ -111,8 +124,21 @@ def open_loop_twin(real: Trace, file: Path, progress: Progress) -> Trace:
             progress(step / len(time_s))
     position, velocity, effort = (Samples(time_s, values).at(real.time_s) for values in states)
     signals = {
-        name: Samples(time_s, sensed[:, (first := model.sensor(name).adr[0]) : first + model.sensor(name).dim[0]])
+        name: Samples(
+            time_s,
+            sensed[:, (first := model.sensor(name).adr[0]) : first + model.sensor(name).dim[0]],
+        )
         for name in sensors
     }
     note = "The twin was sent the real commands, with no delay and no noise."
-    return Trace(NAME, real.joints, real.time_s, position, real.command, velocity, effort, signals=signals, notes=[note])
+    return Trace(
+        NAME,
+        real.joints,
+        real.time_s,
+        position,
+        real.command,
+        velocity,
+        effort,
+        signals=signals,
+        notes=[note],
+    )

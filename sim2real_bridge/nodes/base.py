@@ -27,6 +27,7 @@ SHADOW_TOPIC = "trajectory_relay/shadow_command"
 TUNING_TOPIC = "trajectory_relay/tuning"
 ARM_SERVICE = "trajectory_relay/arm"
 STOP_SERVICE = "trajectory_relay/stop"
+LABEL_SERVICE = "recorder/label"
 
 
 def best_effort(depth: int) -> QoSProfile:

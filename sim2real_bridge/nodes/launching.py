@@ -4,6 +4,7 @@ import os
 import random
 import time
 from collections.abc import MutableMapping
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -44,6 +45,9 @@ def common_arguments(params_file: str | None) -> list[DeclareLaunchArgument]:
             description="The policy's contract, if the parameter file does not name it.",
         ),
         DeclareLaunchArgument("namespace", default_value="", description="For every node."),
+        DeclareLaunchArgument(
+            "record", default_value="", description="A folder for traces; overrides record.folder."
+        ),
     ]
 
 
@@ -75,6 +79,8 @@ def load(context: LaunchContext, overrides: dict[str, Any]) -> Deployment:
     namespace = arguments["namespace"]
     if not namespace.startswith("/"):  # below any PushRosNamespace
         namespace = f"{arguments.get('ros_namespace', '')}/{namespace}"
+    if folder := arguments.get("record"):
+        overrides = overrides | {"record.folder": str(Path(folder).expanduser().absolute())}
     return load_deployment(arguments["policy"], arguments["params_file"], overrides, namespace)
 
 

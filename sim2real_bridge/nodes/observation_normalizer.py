@@ -13,6 +13,7 @@ from sim2real_bridge.nodes.reporting import VERDICT_PERIOD_S, Reporter
 from sim2real_bridge.nodes.sources import SensorFeeds
 from sim2real_bridge.nodes.tf_tree import TfTree
 from sim2real_bridge.pipeline.normalizer import Normalizer, Observation
+from sim2real_bridge.pipeline.tracing import sensed_ns
 
 LATENCY_PERIOD_S = 0.5
 
@@ -94,7 +95,10 @@ class ObservationNormalizerNode(base.BridgeNode):
             if self._submit:
                 self._submit(observation)
             if not self._submit or self._observations.get_subscription_count():
-                self._observations.publish(own_messages.write_observation(observation))
+                sensed = sensed_ns(normalizer, now_ns)
+                self._observations.publish(
+                    own_messages.write_observation(observation, now_ns, sensed)
+                )
         problems = normalizer.problems + self._tuning_problems
         self._reporter.update(problems, normalizer.warnings, normalizer.cause.value)
         if self._replies:  # one came while this tick was being put off for it

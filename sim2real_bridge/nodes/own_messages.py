@@ -1,24 +1,29 @@
 """Conversion between our own messages and the pipeline's plain objects."""
 
 from array import array
-
-import numpy as np
+from collections.abc import Sequence
 
 from sim2real_bridge import msg
-from sim2real_bridge.contract.quantities import Array, to_ns, to_s
+from sim2real_bridge.contract.quantities import to_ns, to_s
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.motion.setpoints import Setpoints
 from sim2real_bridge.motion.spline import Spline
 from sim2real_bridge.nodes.messages import doubles, duration_message, time_message
-from sim2real_bridge.observation.decoding import nanoseconds
 from sim2real_bridge.observation.latency import Estimate
-from sim2real_bridge.pipeline.messages import read_chunk, read_commands, read_observation, read_setpoints
+from sim2real_bridge.pipeline.messages import (
+    read_chunk,
+    read_commands,
+    read_observation,
+    read_setpoints,
+)
 from sim2real_bridge.pipeline.normalizer import Observation
 
 __all__ = ["read_chunk", "read_commands", "read_observation", "read_setpoints"]
 
 
-def write_observation(observation: Observation) -> msg.Observation:
+def write_observation(
+    observation: Observation, made_ns: int = 0, sensed_ns: Sequence[int] = ()
+) -> msg.Observation:
     return msg.Observation(
         stamp=time_message(observation.stamp_ns),
         epoch=observation.epoch,
@@ -29,6 +34,8 @@ def write_observation(observation: Observation) -> msg.Observation:
         ],
         position=doubles(observation.position),
         last_target=doubles(observation.last_target),
+        made=time_message(made_ns),
+        sensed=[time_message(time_ns) for time_ns in sensed_ns],
         emulated=observation.emulated,
         step=duration_message(observation.step_ns),
     )

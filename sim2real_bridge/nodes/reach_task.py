@@ -12,7 +12,7 @@ import numpy as np
 from control_msgs.msg import JointTrajectoryControllerState
 from geometry_msgs.msg import PointStamped, PoseStamped
 from sensor_msgs.msg import CameraInfo, Image, JointState
-from std_srvs.srv import Trigger
+from std_srvs.srv import SetBool, Trigger
 
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import to_s
@@ -61,6 +61,9 @@ class ReachTaskNode(base.BridgeNode):
         self._compares = self._sees_command and self.on_sim_time
         self._arm = self.create_client(Trigger, base.ARM_SERVICE)
         self._stop = self.create_client(Trigger, base.STOP_SERVICE)
+        self._label = self.create_client(SetBool, base.LABEL_SERVICE)
+        self._labelling: Any = None
+        self._awaits_recorder = bool(deployment.parameters.record.folder)
         self._arming: Any = None
         self._blockers = ["trajectory_relay has not reported."]
         self._give_up_s = time.monotonic() + ARMING_PATIENCE_S
@@ -68,6 +71,9 @@ class ReachTaskNode(base.BridgeNode):
         self._latency = self.inbox(LatencyBudget, base.LATENCY_TOPIC, base.latched(1))
         self.create_timer(to_s(CAMERA_PERIOD_NS), self._step)
         self.create_steady_timer(1.0, self._check_patience)
+
+    def wind_down(self) -> bool:
+        return self._labelling is None or bool(self._labelling.done())
 
     def _step(self) -> None:
         scored = len(self._task.scores)
@@ -132,6 +138,10 @@ class ReachTaskNode(base.BridgeNode):
 
     def _may_ask_to_arm(self) -> bool:
         """Only until it has worked once: after a stop, nothing resumes by itself."""
+        if self._awaits_recorder and not self.count_subscribers(
+            self.resolve_topic_name(base.OBSERVATION_TOPIC)
+        ):
+            return False
         if self._arming is None:
             return bool(self._arm.service_is_ready())
         return bool(self._arming.done() and not self._arming.result().success)
@@ -156,6 +166,8 @@ class ReachTaskNode(base.BridgeNode):
             )
         plot = Path(self._task.settings.plot).absolute() if self._task.settings.plot else None
         self.exit_status = 0 if self._rollout.summary()["success"] else 1
+        if self._label.service_is_ready():
+            self._labelling = self._label.call_async(SetBool.Request(data=not self.exit_status))
         if not self._compares:
             summary = self._rollout.summary()
             print(

@@ -2,12 +2,15 @@
 
 from collections import deque
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from sim2real_bridge.contract import terms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.files import resolve
+from sim2real_bridge.contract.identified import load_identified
 from sim2real_bridge.contract.parameters import JointModel
 from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.dynamics.delay_search import DelaySearch
@@ -134,6 +137,9 @@ class CompliantForesight(Foresight):
             raise FileError(file, "", f"{problem} Fix the base, or set robot.prediction to none.")
         ratios = np.array([[joint.stiffness_ratio, joint.damping_ratio] for joint in known]).T
         robot.set_gains(*ratios * deployment.servo_gains())
+        if (identified := deployment.parameters.robot.identified) and name != "lone joints":
+            bodies = load_identified(resolve(identified, Path.cwd())).bodies
+            robot.scale_masses({body: found.mass_ratio.value for body, found in bodies.items()})
         return robot, name
 
     def _base(self, moment: Moment) -> BaseState:

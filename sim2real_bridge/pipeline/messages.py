@@ -65,5 +65,3 @@ def read_setpoints(message: Any, joints: list[str]) -> Setpoints:
     return Setpoints(
         message.epoch, nanoseconds(message.stamp), nanoseconds(message.timeout), *values
     )
-
-

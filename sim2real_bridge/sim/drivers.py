@@ -210,9 +210,7 @@ class BridgeDriver(Driver):
                         )
                 relay.sent(proposal)
                 if supervisor.stage is not Stage.START_POSE:
-                    self._tell(
-                        supervisor.epoch, proposal.command, now_ns, relay.speed_scale
-                    )
+                    self._tell(supervisor.epoch, proposal.command, now_ns, relay.speed_scale)
         if relay.shadowed is not None:
             self._tell(supervisor.epoch, None, now_ns)
 

@@ -105,11 +105,15 @@ class Simulation:
             rollout.fault = rollout.fault or relay.supervisor.reason
         return rollout
 
-    def record(self, file: Path, duration_s: float | None = None, more_sensors: Sequence[str] = ()) -> Rollout:
+    def record(
+        self, file: Path, duration_s: float | None = None, more_sensors: Sequence[str] = ()
+    ) -> Rollout:
         """Run, and write a trace. Without a task, only a fault labels it."""
         from sim2real_bridge.sim.recorder import SimRecorder  # rosbags is slow to import
 
-        recorder = self.driver.recorder = SimRecorder(file, self.deployment, self.robot.plant.model, more_sensors)
+        recorder = self.driver.recorder = SimRecorder(
+            file, self.deployment, self.robot.plant.model, more_sensors
+        )
         with closing(recorder.writer) as writer:
             rollout = self.run(duration_s)
             cause = isinstance(self.driver, BridgeDriver) and self.driver.relay.supervisor.cause

@@ -39,7 +39,9 @@ def as_message(reading: Reading, source: Source) -> Any | None:
     if source.type == "odometry":
         pose, twist = {"pose": group("pose")}, {"twist": group("twist")}
         child = reading.child_frame
-        return message("nav_msgs/Odometry", header=head, child_frame_id=child, pose=pose, twist=twist)
+        return message(
+            "nav_msgs/Odometry", header=head, child_frame_id=child, pose=pose, twist=twist
+        )
     if source.type == "array":
         return message("std_msgs/Float64MultiArray", data=parts["values"])
     if source.type == "text":

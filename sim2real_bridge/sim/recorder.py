@@ -33,7 +33,13 @@ STATUS_PERIOD_NS, LATENCY_PERIOD_NS = to_ns(0.1), to_ns(0.5)
 class SimRecorder:
     """Raises FileError if the file exists."""
 
-    def __init__(self, file: Path, deployment: Deployment, model: mujoco.MjModel, more_sensors: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        file: Path,
+        deployment: Deployment,
+        model: mujoco.MjModel,
+        more_sensors: Sequence[str] = (),
+    ) -> None:
         self._deployment, self._settings = deployment, deployment.parameters.record
         if file.suffix.lower() != ".mcap":
             raise FileError(file, "", "a trace is an MCAP file. End its name with .mcap.")

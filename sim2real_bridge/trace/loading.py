@@ -1,7 +1,7 @@
 """Reading a trace, a user's own ROS 2 bag or a CSV file."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,6 @@ from sim2real_bridge.trace.table import read_table
 from sim2real_bridge.trace.trace import Samples, Trace
 
 TABLES = (".csv", ".tsv", ".txt")
-NUMBERS = {f"std_msgs/msg/{kind}" for kind in ("Float64", "Float32", "Int32", "Int64", "Bool")}
-ARRAYS = {"std_msgs/msg/Float64MultiArray", "std_msgs/msg/Float32MultiArray"}
 TABLE_ARRAYS = {schema.JOINT_STATE: 3, schema.CONTROLLER_STATE: 1}
 MAX_STEP_BACK_NS = 1_000_000_000
 MAX_CLOCK_OFFSET_NS = 60_000_000_000
@@ -47,20 +45,30 @@ def load_trace(
     if not path.is_dir() and path.suffix.lower() not in (".mcap", ".db3"):
         kinds = "a .mcap trace, a ROS 2 bag's folder or .db3 file, or a table saved as .csv"
         raise FileError(path, "", f"is of no kind that can be read. Give {kinds}.")
-    return _Loader(path, choices or Choices(), progress, everything).trace()
+    loader = _Loader(path, choices or Choices(), everything)
+    loader.file.read(progress)
+    return loader.trace()
+
+
+def trace_of(entries: Iterable[tuple[int, str, str, bytes]], run: schema.Run) -> Trace:
+    """From messages that were heard: each a time, a trace's topic, a type and its bytes."""
+    loader = _Loader(Path("the running robot"), Choices(), False)
+    loader.file.take(entries)
+    loader.file.metadata[schema.RUN_RECORD] = run.record()
+    return loader.trace()
 
 
 class _Loader:
-    def __init__(self, path: Path, choices: Choices, progress: Progress, everything: bool) -> None:
+    def __init__(self, path: Path, choices: Choices, everything: bool) -> None:
         self._path, self._choices, self._everything = path, choices, everything
         self._tables: dict[str, JointTable] = {}
         self._topics: dict[str, Topic] = {}
-        self._file = Recording(path, self._route, progress)
+        self.file = Recording(path, self._route)
 
     def _route(self, topic: Topic) -> Sink | None:
         if arrays := TABLE_ARRAYS.get(topic.type_name):
             return self._tables.setdefault(topic.name, JointTable(arrays)).add
-        small = topic.type_name in NUMBERS | ARRAYS | commands.DECODED_TYPES
+        small = topic.type_name in schema.SIGNAL_TYPES | commands.DECODED_TYPES
         ours = topic.name.startswith(schema.SOURCES) or topic.type_name.startswith("sim2real_")
         for_replay = topic.name in ("/tf", "/tf_static", schema.IN_FLIGHT_TOPIC)
         if self._everything if for_replay else small or ours:
@@ -72,7 +80,7 @@ class _Loader:
         blocks = {name: table.blocks() for name, table in self._tables.items()}
         filled = [n for n, found in blocks.items() if found]
         filled += [name for name, topic in self._topics.items() if topic.encoded]
-        types = {name: self._file.types[name] for name in filled}
+        types = {name: self.file.types[name] for name in filled}
         joint_topic = self._choose(self._choices.joint_topic, _joint_topics(types), "joint")
         types.pop(joint_topic)
         command_topic = self._choose(
@@ -91,7 +99,7 @@ class _Loader:
         trace = self._assemble(measured, command, held, command_topic, run)
         malformed = self._tables[joint_topic].malformed
         notes = [f"{self._path.name}: {malformed} malformed joint states were dropped."]
-        notes = notes * bool(malformed) + self._file.cut_short * [
+        notes = notes * bool(malformed) + self.file.cut_short * [
             f"{self._path.name} is cut short or damaged, and was read up to "
             f"{trace.time_s[-1]:.1f} s."
         ]
@@ -111,7 +119,8 @@ class _Loader:
         signals = {
             name.removeprefix(schema.SIGNALS).strip("/"): _signal(topic, start_ns + offset_ns)
             for name, topic in topics.items()
-            if topic.type_name in NUMBERS | ARRAYS and not name.startswith(schema.SOURCES)
+            if topic.type_name in schema.SIGNAL_TYPES
+            and (run is None or name.startswith(schema.SIGNALS))
         }
         position, velocity, effort = measured.values
         trace = Trace(
@@ -131,16 +140,16 @@ class _Loader:
         try:
             return tidy(trace, (end_ns - start_ns) * 1e-9 if end_ns else np.inf)
         except FileError as error:
-            cut = " The file is cut short or damaged." * self._file.cut_short
+            cut = " The file is cut short or damaged." * self.file.cut_short
             error.args = (f"{error}{cut}",)
             raise
 
     def _metadata(self) -> tuple[schema.Run | None, dict[str, Any]]:
-        if schema.RUN_RECORD not in self._file.metadata:
+        if schema.RUN_RECORD not in self.file.metadata:
             return None, {}
         try:
             run, outcome = (
-                {key: json.loads(text) for key, text in self._file.metadata.get(name, {}).items()}
+                {key: json.loads(text) for key, text in self.file.metadata.get(name, {}).items()}
                 for name in (schema.RUN_RECORD, schema.OUTCOME_RECORD)
             )
             if (version := run.pop("format")) != schema.FORMAT_VERSION:
@@ -156,7 +165,7 @@ class _Loader:
         every = [name for group in candidates for name in group]
         if (wanted := wanted and "/" + wanted.lstrip("/")) and wanted in every:
             return wanted
-        ours = schema.RUN_RECORD in self._file.metadata
+        ours = schema.RUN_RECORD in self.file.metadata
         if wanted and not ours:
             problem = f"has no such topic of {role}s. {suggest(wanted, every)}"
             raise FileError(self._path, wanted, problem)
@@ -164,13 +173,13 @@ class _Loader:
             return best[0]
         if best:
             problem = f"has {role}s on {' and '.join(best)}. Choose one with --{role}-topic."
-        elif self._file.cut_short:
+        elif self.file.cut_short:
             problem = f"is cut short or damaged before its first {role} message. Record it again."
         elif ours:
             problem = f"has no {role} messages, since the robot never moved. Record an armed run."
         else:
             needed = "a sensor_msgs/JointState" if role == "joint" else commands.WANTED
-            found = ", ".join(sorted(self._file.types)[:20]) or "no ROS 2 topics"
+            found = ", ".join(sorted(self.file.types)[:20]) or "no ROS 2 topics"
             problem = f"has no {role} messages, only {found}. Record {needed}."
         raise FileError(self._path, "", problem)
 

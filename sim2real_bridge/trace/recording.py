@@ -1,10 +1,10 @@
 """The messages of a trace or a bag, still encoded. An MCAP file is read as far as it is whole."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -68,14 +68,22 @@ Sink = Callable[[int, bytes], None]
 class Recording:
     """`route` is asked once for each topic who takes its messages, if anyone."""
 
-    def __init__(
-        self, path: Path, route: Callable[[Topic], Sink | None], progress: Progress
-    ) -> None:
+    def __init__(self, path: Path, route: Callable[[Topic], Sink | None]) -> None:
         self.metadata: dict[str, dict[str, str]] = {}
         self.types: dict[str, str] = {}
         self.cut_short = False
-        self._path, self._route, self._progress = path, route, progress
-        if path.suffix.lower() == ".mcap" and not path.is_dir():
+        self._path, self._route = path, route
+
+    def take(self, entries: Iterable[tuple[int, str, str, bytes]]) -> None:
+        """In place of a file's messages."""
+        sink_for = cache(self._sink)
+        for time_ns, topic, type_name, encoded in entries:
+            if sink := sink_for(topic, type_name, ""):
+                sink(time_ns, encoded)
+
+    def read(self, progress: Progress) -> None:
+        self._progress = progress
+        if self._path.suffix.lower() == ".mcap" and not self._path.is_dir():
             self._read_mcap()
         else:
             self._read_bag()

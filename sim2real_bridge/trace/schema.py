@@ -22,11 +22,24 @@ OBSERVATION_TOPIC = "/observation"
 ACTION_TOPIC = "/policy_action"
 STATUS_TOPIC = "/trajectory_relay/status"
 LATENCY_TOPIC = "/latency"
+SCALING_TOPIC = "/speed_scaling"
 SOURCES, SIGNALS = "/sources/", "/signals/"
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 SETPOINTS = "sim2real_bridge/msg/JointSetpoints"
+SIGNAL_TYPES = {
+    f"std_msgs/msg/{kind}"
+    for kind in (
+        "Float64",
+        "Float32",
+        "Int32",
+        "Int64",
+        "Bool",
+        "Float64MultiArray",
+        "Float32MultiArray",
+    )
+}
 
 
 @dataclass(frozen=True)

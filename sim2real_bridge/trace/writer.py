@@ -3,17 +3,32 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from mcap.writer import Writer
 
+from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
-from sim2real_bridge.contract.files import create
+from sim2real_bridge.contract.files import create, resolve
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.trace import schema
 from sim2real_bridge.trace.messages import encode, typestore
 
 FLUSH_NS = to_ns(0.5)
+
+
+def trace_folder(deployment: Deployment) -> Path:
+    """`record.folder`, which is made if need be. Raises FileError."""
+    if not (given := deployment.parameters.record.folder):
+        raise FileError(deployment.origin, "record.folder", "missing. Say where the traces go.")
+    try:
+        (folder := resolve(given, Path.cwd())).mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        problem = f"{given} cannot be written to ({error.strerror}). Choose another folder."
+        raise FileError(deployment.origin, "record.folder", problem) from None
+    return folder
 
 
 class TraceWriter:
