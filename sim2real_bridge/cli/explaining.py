@@ -14,9 +14,9 @@ from sim2real_bridge.contract.errors import BridgeError, FileError, suggest
 from sim2real_bridge.contract.files import require_new, write_new
 from sim2real_bridge.contract.parameter_file import with_absolute_paths
 from sim2real_bridge.contract.trace_parameters import Drift, SignalGap
+from sim2real_bridge.contract.yaml_file import as_yaml
 from sim2real_bridge.gap import diagnosis, trace_report
 from sim2real_bridge.gap.drift import drifts_within
-from sim2real_bridge.gap.excite import as_yaml, write_excitation
 from sim2real_bridge.gap.identify import identify as identify_joints
 from sim2real_bridge.trace.loading import TABLES, Choices, load_trace
 from sim2real_bridge.trace.recording import Progress
@@ -187,8 +187,10 @@ def _model(robot: Robot) -> Any:
 
 
 def excite(
-    robot: Robot, folder: Path, amplitude_rad: float, share: float, duration_s: float
+    robot: Robot, folder: Path, amplitude_rad: float, share: float, duration_s: float, gantry: Path | None
 ) -> Result:
+    from sim2real_bridge.gap.excite import write_excitation  # MuJoCo is slow to import
+
     ranges = {
         "amplitude": (amplitude_rad, 0.005, 1),
         "share": (share, 0.01, 0.8),
@@ -197,7 +199,7 @@ def excite(
     for option, (value, low, high) in ranges.items():
         if not low <= value <= high:
             raise BridgeError(f"--{option} {value:g}: give {low:g} to {high:g}.")
-    file = write_excitation(robot.deployment(), folder, amplitude_rad, share, duration_s)
+    file = write_excitation(robot.deployment(), folder, amplitude_rad, share, duration_s, gantry)
     name = shlex.quote(str(file))
     text = (
         f"Every joint will move up to {amplitude_rad:g} rad from where it is armed, for "

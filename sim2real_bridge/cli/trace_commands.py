@@ -101,13 +101,16 @@ def excite(
     ] = 0.15,
     share: Annotated[float, typer.Option(help="Of each joint's limits.")] = 0.4,
     duration_s: Annotated[float, typer.Option("--duration", help="Seconds of motion.")] = 30.0,
+    gantry: Annotated[
+        Path | None, typer.Option(help="A legged robot's MuJoCo file, with its base fixed.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a gentle policy that collects what `identify` needs. This moves nothing."""
     from sim2real_bridge.cli import explaining
 
     robot = explaining.Robot(policy, params_file, [], None)
-    finish(*explaining.excite(robot, output, amplitude_rad, share, duration_s), as_json)
+    finish(*explaining.excite(robot, output, amplitude_rad, share, duration_s, gantry), as_json)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Reading YAML within stated limits."""
 
+import io
 import warnings
 from pathlib import Path
 from typing import Any
@@ -58,3 +59,10 @@ def refuse_expansion(file: Path, document: dict[str, Any]) -> None:
     if groups:
         problem = f"expands past {MAX_VALUES:,} values or {MAX_DEPTH} levels. Check its aliases."
         raise FileError(file, "", problem)
+
+
+def as_yaml(document: dict[str, Any]) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.representer.sort_base_mapping_type_on_output, yaml.width = False, 120
+    yaml.dump(document, stream := io.StringIO())
+    return stream.getvalue()

@@ -1,17 +1,17 @@
 """Writes the excitation policy for a robot: its contract, its model and its parameters."""
 
-import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import BridgeError, FileError
 from sim2real_bridge.contract.files import require_new, write_new
 from sim2real_bridge.contract.parameter_file import flatten
 from sim2real_bridge.contract.sources import JOINT_STATES
+from sim2real_bridge.contract.yaml_file import as_yaml
+from sim2real_bridge.dynamics.servoed_robot import full_model
 from sim2real_bridge.policy.excitation import RATE_HZ
 
 STIFF_HORIZON = 15
@@ -27,6 +27,8 @@ DROPPED = (
 )
 MODEL = '''"""The bounds are in the order of the contract's joints."""
 
+from sim2real_bridge.contract.yaml_file import as_yaml
+from sim2real_bridge.dynamics.servoed_robot import full_model
 from sim2real_bridge.policy.excitation import Excitation
 
 policy = Excitation(
@@ -36,14 +38,16 @@ policy = Excitation(
 
 
 def write_excitation(
-    deployment: Deployment, folder: Path, amplitude_rad: float, share: float, duration_s: float
+    deployment: Deployment, folder: Path, amplitude_rad: float, share: float, duration_s: float, gantry: Path | None = None
 ) -> Path:
     """Returns the parameter file. The motion takes `share` of each limit."""
-    if deployment.balances:
+    if deployment.balances and not gantry:
         raise BridgeError(
-            "This robot balances, and would fall without its policy. Hang it on a gantry, and give "
-            "a contract without the IMU and a model whose base is fixed."
+            "This robot balances, and would fall without its policy. Hang it clear of the floor, "
+            "and pass --gantry with a MuJoCo model whose base is fixed."
         )
+    if gantry and full_model(deployment, str(gantry)).floats:  # type: ignore[union-attr]
+        raise FileError(gantry, "", "has a floating base. Remove its free joint.")
     require_new(folder)
     limits, contract = deployment.limits, deployment.contract
     amplitude = amplitude_rad * deployment.tolerance_scale * ~deployment.grippers
@@ -89,6 +93,8 @@ def write_excitation(
         if not k.startswith(DROPPED) or k.startswith(f"sources.{JOINT_STATES}.")
     }
     parameters |= {"policy": "policy.yaml", "record.folder": "."}
+    if gantry:
+        parameters |= dict.fromkeys(("robot.mujoco_model", "sim.model"), str(gantry.absolute()))
     try:
         folder.mkdir()
     except OSError as error:
@@ -98,10 +104,3 @@ def write_excitation(
     write_new(folder / "policy.yaml", as_yaml(policy))
     write_new(folder / "params.yaml", as_yaml({"/**": {"ros__parameters": parameters}}))
     return folder / "params.yaml"
-
-
-def as_yaml(document: dict[str, Any]) -> str:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.representer.sort_base_mapping_type_on_output, yaml.width = False, 120
-    yaml.dump(document, stream := io.StringIO())
-    return stream.getvalue()

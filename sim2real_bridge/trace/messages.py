@@ -23,11 +23,15 @@ def typestore() -> Typestore:
 
 def message(type_name: str, **fields: Any) -> Any:
     """Like `sensor_msgs/Imu`. Vectors may be given as lists, and nested messages as dicts."""
-    type_name = type_name if "/msg/" in type_name else type_name.replace("/", "/msg/")
-    definitions = dict(typestore().fielddefs[type_name][1])
+    make, definitions = _kind(type_name)
     unused = {name: _value(d, None) for name, d in definitions.items() if name not in fields}
-    given = {name: _value(definitions[name], value) for name, value in fields.items()}
-    return typestore().types[type_name](**unused, **given)
+    return make(**unused, **{n: _value(definitions[n], value) for n, value in fields.items()})
+
+
+@cache
+def _kind(type_name: str) -> tuple[Any, dict[str, Any]]:
+    type_name = type_name if "/msg/" in type_name else type_name.replace("/", "/msg/")
+    return typestore().types[type_name], dict(typestore().fielddefs[type_name][1])
 
 
 def _value(definition: Any, given: Any) -> Any:
@@ -41,6 +45,8 @@ def _value(definition: Any, given: Any) -> Any:
     (inner_kind, inner), length = detail
     if inner_kind == Nodetype.BASE and inner[0] != "string":
         return np.array([0] * length if given is None else given, inner[0]).ravel()
+    if inner_kind == Nodetype.BASE:
+        return list(given or ())
     return [_value((inner_kind, inner), item) for item in given or ()]
 
 
