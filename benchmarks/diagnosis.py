@@ -25,7 +25,13 @@ from sim2real_bridge.trace.loading import load_trace
 UNSEEN = ("ur10", "g1")  # no threshold was set with these
 ANSWERS = (*GAPS, "none", "refused")
 # For the baseline: the lag [s], the ratio of noise, and shares of error, effort and task signal.
-THRESHOLDS = {"timing": 0.01, "observation": 1.0, "actuator": 0.2, "transition": 0.2, "contact": 0.2}
+THRESHOLDS = {
+    "timing": 0.01,
+    "observation": 1.0,
+    "actuator": 0.2,
+    "transition": 0.2,
+    "contact": 0.2,
+}
 
 
 def cases(each):
@@ -110,7 +116,9 @@ def figures(rows, key):
         "false_alarm_rate": share(clean, lambda row: not is_right(row)),
         "two_gap_accuracy": share([row for row in rows if len(row["hidden"]) == 2], is_right),
         "unseen_robot_accuracy": share([row for row in rows if row["robot"] in UNSEEN], is_right),
-        "by_robot": {n: share([row for row in rows if row["robot"] == n], is_right) for n in ROBOTS},
+        "by_robot": {
+            n: share([row for row in rows if row["robot"] == n], is_right) for n in ROBOTS
+        },
         "confusion": confusion,
     }
 

@@ -58,7 +58,9 @@ def write(file, duration_s, delay_steps):
 
 def encoded(joints, times_ns, arrays):
     """One message is serialized, and the others are copies with their numbers put in."""
-    marks = {name: np.full(6, n + 0.123) for n, name in enumerate(("position", "velocity", "effort"))}
+    marks = {
+        name: np.full(6, n + 0.123) for n, name in enumerate(("position", "velocity", "effort"))
+    }
     marks = dict(list(marks.items())[: len(arrays)])
     model = encode(message(schema.JOINT_STATE, header=header(0), name=joints, **marks))
     rows = np.tile(np.frombuffer(model, np.uint8), (len(times_ns), 1))
@@ -76,8 +78,14 @@ def measure(program, *arguments):
     with subprocess.Popen(words, stdout=subprocess.PIPE, cwd=ROOT) as process:
         output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
     assert status == 0, output
-    used = (time.perf_counter() - started_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-    return dict(zip(("wall_s", "cpu_s", "memory_mb"), np.round(used, 2).tolist(), strict=True)), output
+    used = (
+        time.perf_counter() - started_s,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss / 1024,
+    )
+    return dict(
+        zip(("wall_s", "cpu_s", "memory_mb"), np.round(used, 2).tolist(), strict=True)
+    ), output
 
 
 def main():

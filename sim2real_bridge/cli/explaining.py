@@ -187,7 +187,12 @@ def _model(robot: Robot) -> Any:
 
 
 def excite(
-    robot: Robot, folder: Path, amplitude_rad: float, share: float, duration_s: float, gantry: Path | None
+    robot: Robot,
+    folder: Path,
+    amplitude_rad: float,
+    share: float,
+    duration_s: float,
+    gantry: Path | None,
 ) -> Result:
     from sim2real_bridge.gap.excite import write_excitation  # MuJoCo is slow to import
 

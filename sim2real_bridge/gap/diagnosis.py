@@ -46,7 +46,11 @@ class Finding:
     @property
     def strongest(self) -> list[Evidence]:
         """The best of each quantity that counts."""
-        best = {one.quantity: one for one in reversed(self.evidence) if one.score > 1}
+        best = {
+            (one.quantity.name, one.quantity.pools or one.subject): one
+            for one in reversed(self.evidence)
+            if one.score > 1
+        }
         return sorted(best.values(), key=lambda one: -one.score)[:SHOWN]
 
     @property

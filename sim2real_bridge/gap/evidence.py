@@ -64,10 +64,10 @@ class Evidence:
 
     def described(self, before: str, after: str) -> str:
         sim, real, reach = (self._shown(v) for v in (self.sim, self.real, 1.96 * self.error))
-        name = self.quantity.name
+        name, within = self.quantity.name, f" (\N{PLUS-MINUS SIGN}{reach})"
         return (
-            f"{name[0].upper()}{name[1:]} of {self.subject}: {sim} {before}, {real} {after} "
-            f"(\N{PLUS-MINUS SIGN}{reach})."
+            f"{name[0].upper()}{name[1:]} of {self.subject}: {sim} {before}, {real} {after}"
+            f"{within * (reach.partition(' ')[0] != '0')}."
         )
 
     @property

@@ -38,7 +38,12 @@ policy = Excitation(
 
 
 def write_excitation(
-    deployment: Deployment, folder: Path, amplitude_rad: float, share: float, duration_s: float, gantry: Path | None = None
+    deployment: Deployment,
+    folder: Path,
+    amplitude_rad: float,
+    share: float,
+    duration_s: float,
+    gantry: Path | None = None,
 ) -> Path:
     """Returns the parameter file. The motion takes `share` of each limit."""
     if deployment.balances and not gantry:

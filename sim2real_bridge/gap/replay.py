@@ -7,6 +7,7 @@ result is then what this policy and these settings would have made of the same m
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from heapq import merge
 from operator import itemgetter
 from typing import Any
@@ -161,18 +162,19 @@ class _PolicySide:
         for _, message in recorded:
             made_ns = nanoseconds(message.made)
             while next_ns and next_ns < made_ns - period_ns // 2:
-                yield next_ns, 1, lambda t=next_ns: self._tick(t, None)  # type: ignore[misc]
+                yield next_ns, 1, partial(self._tick, next_ns, None)
                 next_ns += period_ns
-            yield made_ns, 1, lambda t=made_ns, m=message: self._tick(t, m)  # type: ignore[misc]
+            yield made_ns, 1, partial(self._tick, made_ns, message)
             next_ns = made_ns + period_ns
         while next_ns:
-            yield next_ns, 1, lambda t=next_ns: self._tick(t, None)  # type: ignore[misc]
+            yield next_ns, 1, partial(self._tick, next_ns, None)
             next_ns += period_ns
 
     def _commands(self) -> Iterator[tuple[int, int, Callable[[], None]]]:
         assert self._trace.run is not None
         theirs, ours = self._trace.run.contract["joints"], self._deployment.joints
         order, tell = [theirs.index(joint) for joint in ours], self.normalizer.on_commands
+        answered_ns = {time_ns for time_ns, _ in self._answers.values()}
         topics = (
             self._trace.topics.get(t, ()) for t in (schema.IN_FLIGHT_TOPIC, schema.SETPOINTS_TOPIC)
         )
@@ -183,7 +185,9 @@ class _PolicySide:
             else:
                 command, scale = read_commands(message, theirs), message.speed_scale
                 command = command and replace(command, points=command.points[:, order])
-            yield time_ns, 2, lambda a=(message.epoch, command, time_ns, scale): tell(*a)  # type: ignore[misc]
+            # One that an action set off came before the tick of that moment, as the action did.
+            turn = 0 if time_ns in answered_ns else 2
+            yield time_ns, turn, partial(tell, message.epoch, command, time_ns, scale)
 
     def _tick(self, now_ns: int, message: Any) -> None:
         self._feed.fill(self.normalizer.sensors, now_ns, message)

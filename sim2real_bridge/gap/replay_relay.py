@@ -48,6 +48,7 @@ def replay_relay(
 
     for now_ns in range(start_ns - WARM_UP_STEPS * relay.step_ns, start_ns + 1, relay.step_ns):
         look(now_ns)
+        relay.step(now_ns)  # it must have seen the robot at rest
     if not relay.arm(start_ns, first_ns, stage if stage is Stage.REDUCED else Stage.FULL):
         return 0.0, f"Arming would be refused. {' '.join(relay.blockers)}"
     for now_ns, chunk in sorted([*chunks, *steps], key=lambda event: event[0]):

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.optimize import minimize_scalar
 
-from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.contract.quantities import Array, Mask
 from sim2real_bridge.gap import uncertainty
 from sim2real_bridge.gap.uncertainty import Estimate
 from sim2real_bridge.trace.trace import Trace
@@ -111,7 +111,7 @@ class JointRun:
             list(accumulate(sent, lambda y, x: x - half if y < x - half else min(y, x + half)))
         )
 
-    def _blocks(self, values: Array) -> Array:
+    def _blocks(self, values: Array | Mask) -> Array:
         return np.asarray(values.reshape(-1, self._width).sum(axis=1) / self._width)
 
     def residuals(self, law: Law) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_bridge.contract.identified import Interval
 from sim2real_bridge.contract.quantities import Array
-from sim2real_bridge.gap import run_sections
+from sim2real_bridge.gap import run_sections, sweep_text
 from sim2real_bridge.gap.diagnosis import Diagnosis
 from sim2real_bridge.gap.drift import Drift
 from sim2real_bridge.gap.identify import Identification
@@ -21,7 +21,6 @@ from sim2real_bridge.gap.report import (
     Series,
     Table,
     Verdict,
-    cell,
 )
 from sim2real_bridge.trace.trace import Trace
 
@@ -54,19 +53,7 @@ JOINTS_ACROSS = 4
 
 
 def as_text(verdict: Verdict, sections: Sequence[Section]) -> str:
-    """Without the plots."""
-    lines = [verdict.headline, *verdict.lines]
-    for section in sections:
-        lines += ["", section.title]
-        for block in section.blocks:
-            if isinstance(block, Table):
-                rows = [list(block.header), *([cell(value) for value in row] for row in block.rows)]
-                widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-                lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-            elif isinstance(block, Bullets):
-                lines += [f"  - {line}" for line in block.lines]
-    # A name from a file must not steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return sweep_text.as_text(Report("", verdict, sections), len(sections))
 
 
 def _lists(**lists: Sequence[str]) -> Iterator[Section]:
@@ -99,7 +86,7 @@ def diagnosis_summary(diagnosis: Diagnosis) -> tuple[Verdict, list[Section]]:
         for f in diagnosis.findings
     ]
     header = ("gap", "score", "found", "since [s]")
-    caption = "A score above 1 is neither noise nor negligible."
+    caption = "The six gaps. A score above 1 is neither noise nor negligible."
     ranking = Table(header, rows, caption, range(len(diagnosis.found)))
     evidence = [f"{f.gap}: {one.text}" for f in diagnosis.found for one in f.strongest]
     lists = _lists(

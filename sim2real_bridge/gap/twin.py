@@ -15,6 +15,7 @@ from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.dynamics.model import compile_model
 from sim2real_bridge.dynamics.servoed_robot import ServoedRobot
 from sim2real_bridge.gap import sources
+from sim2real_bridge.gap.uncertainty import white_noise
 from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.sim.loop import Simulation
 from sim2real_bridge.trace.loading import load_trace
@@ -116,13 +117,18 @@ def open_loop_twin(real: Trace, file: Path, progress: Progress) -> Trace:
     states = np.empty((3, len(time_s), len(real.joints)))
     sensed = np.empty((len(time_s), model.nsensordata))
     for step, target in enumerate(real.command.at(time_s + step_s / 2)):
-        states[:2, step] = data.qpos[robot.positions], data.qvel[robot.velocities]
+        dofs = robot.velocities
+        states[:, step] = data.qpos[robot.positions], data.qvel[dofs], data.qfrc_actuator[dofs]
         data.ctrl[robot.actuators] = target
         mujoco.mj_step(model, data)
-        states[2, step], sensed[step] = data.qfrc_actuator[robot.velocities], data.sensordata
+        sensed[step] = data.sensordata
         if not step % 5000:
             progress(step / len(time_s))
     position, velocity, effort = (Samples(time_s, values).at(real.time_s) for values in states)
+    random = np.random.default_rng(0)
+    position = random.normal(position, white_noise(real.time_s, real.position))
+    if real.velocity is not None:
+        velocity = random.normal(velocity, white_noise(real.time_s, real.velocity))
     signals = {
         name: Samples(
             time_s,
@@ -130,7 +136,7 @@ def open_loop_twin(real: Trace, file: Path, progress: Progress) -> Trace:
         )
         for name in sensors
     }
-    note = "The twin was sent the real commands, with no delay and no noise."
+    note = "The twin was sent the real commands, with no delay, and given the real noise."
     return Trace(
         NAME,
         real.joints,

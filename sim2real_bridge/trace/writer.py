@@ -75,12 +75,12 @@ class TraceWriter:
     def flush(self) -> None:
         if not self.closed:
             with self._writing():
-                self._writer.flush()
+                self._writer.flush()  # type: ignore[no-untyped-call]
 
     def close(self) -> None:
         if not self.closed:
             with self._writing():
-                self._writer.finish()
+                self._writer.finish()  # type: ignore[no-untyped-call]
                 self._stream.close()
 
     def _register(self, topic: str, type_name: str) -> int:
