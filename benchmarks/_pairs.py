@@ -151,7 +151,7 @@ def params_file(robot, scratch):
 
 
 class Run(Simulation):
-    """With noisy efforts, and for a walker the signal `slip`: the speed of its feet on the floor."""
+    """With noisy efforts, and for a walker the signal `slip`: its feet's speed on the floor."""
 
     def __init__(self, deployment, robot, task_seed):
         self._random = np.random.default_rng([deployment.parameters.sim.seed, 77])

@@ -74,7 +74,7 @@ def commands(kind, time_s, random, amplitude=0.3):
 
 
 def draw(random):
-    """A third each: first order, second order, and second order with dead band, friction or play."""
+    """A third each: first order, second, and second with dead band, friction or play."""
     family, omega = random.integers(3), random.uniform(10, 50)
     values = {
         "delay_s": random.uniform(0.005, 0.12),

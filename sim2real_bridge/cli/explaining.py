@@ -211,7 +211,7 @@ def excite(
         f"{duration_s:g} s, and then hold. Clear that space.\n"
         f"  try it:    sim2real run --params-file {name} --duration {duration_s:g}\n"
         f"  run it:    ros2 launch sim2real_bridge bridge.launch.py params_file:={name}\n"
-        f"Arm it, and stop it once it holds. Its trace is then in {folder}, for `sim2real identify`."
+        f"Arm it, and stop it once it holds. Then identify the trace in {folder}."
     )
     return {"success": True, "params_file": str(file.absolute())}, text
 

@@ -214,8 +214,8 @@ def _facts(pair: Pair) -> Iterator[str]:
         )
         if sim_s is not None and real_s is not None and abs(real_s - pair.shift_s - sim_s) > 0.02:
             yield (
-                f"{name} settles at {sim_s:.2f} s in simulation and at {real_s - pair.shift_s:.2f} s "
-                f"on the robot, whose joints are {1000 * pair.lag_s:.0f} ms later."
+                f"{name} settles at {sim_s:.2f} s in simulation and at "
+                f"{real_s - pair.shift_s:.2f} s on the robot, whose joints are {1000 * pair.lag_s:.0f} ms later."
             )
     for side, trace in (("simulated", pair.sim), ("real", pair.real)):
         if trace.termination not in task_evidence.ENDED_WELL:
@@ -238,7 +238,7 @@ def _cannot_tell(pair: Pair, findings: list[Finding], signals: Mapping[str, str]
             "itself, and so does a gap in something that was not recorded."
         )
     if "contact" not in task_evidence.signal_gaps(pair, signals).values():
-        yield "No task signal such as slip is in both runs, so a contact gap is missed or named transition."
+        yield "No task signal such as slip is in both runs, so contact is missed or misnamed."
     if not has_efforts(pair):
         yield "Efforts are not in both runs, so the drive is told from its load by a fit alone."
     if not all(POLICY in delays(trace) for trace in traces):

@@ -122,7 +122,7 @@ class DriftWatch:
 
 
 def drifts_within(trace: Trace, window_s: float, progress: Progress) -> list[Drift]:
-    """Each drift that a monitor would have reported, once. Of a long run, some windows are skipped."""
+    """Each drift that a monitor would have reported, once. A long run is sampled."""
     count = int(trace.duration_s // window_s)
     watch, seen = DriftWatch(), {}
     for number in np.unique(np.linspace(0, count - 1, MAX_WINDOWS).round()) if count > 2 else ():

@@ -69,7 +69,7 @@ class Pair:
 
     @cached_property
     def parting(self) -> tuple[float, str] | None:
-        """When the paths first differ by more than noise, on the robot's clock, and in which joint."""
+        """When, on the robot's clock, the paths first differ beyond noise, and in which joint."""
         sim, real = self.positions()
         noise = np.hypot(*(uncertainty.white_noise(self.time_s, p) for p in (sim, real)))
         allowed = np.maximum(6 * noise, PARTED_SHARE * sim.std(axis=0).max()) + 1e-9
@@ -152,7 +152,7 @@ def _line_up(sim: Trace, real: Trace) -> tuple[float, float]:
 
 
 def _best_shift(one: Array, other: Array, most: int) -> tuple[int, float]:
-    """The steps by which `other` is later. At least half of the shorter one's motion must overlap."""
+    """The steps by which `other` is later. Half of the lesser motion must overlap."""
     one, other = one - one.mean(axis=0), other - other.mean(axis=0)
 
     def overlaps(a: Array, b: Array) -> Array:

@@ -92,7 +92,7 @@ def fit_rigid(result: Identification, trace: Trace, nominal: Nominal) -> None:
     values, errors, unexplained = min(fits, key=lambda fit: fit[2])
     if unexplained > MAX_UNEXPLAINED:
         result.notes.append(
-            f"No masses were fitted: the model leaves {unexplained:.0%} of the efforts unexplained. "
+            f"No masses were fitted: {unexplained:.0%} of the efforts are left unexplained. "
             "Record `sim2real excite` in free space, and check the efforts' unit."
         )
         return
@@ -189,7 +189,7 @@ def _efforts_by_body(
 def _fit(
     per_body: Array, effort: Array, motion: Smoothed, armature: Array
 ) -> tuple[Array, Array, float]:
-    """Each body's share of extra mass and each joint's PER_JOINT, their errors, and what is left."""
+    """Each body's extra share of mass and each joint's PER_JOINT, their errors, and the rest."""
     rows, joints, bodies = per_body.shape
     features = np.zeros((joints, rows, bodies + joints * len(PER_JOINT)))
     features[..., :bodies] = per_body.swapaxes(0, 1)

@@ -183,5 +183,5 @@ def _margins(runs: Runs) -> Iterator[Block]:
         for i, k in enumerate(kinds)
         if any(left.get(k, (1,))[0] < TIGHT_SHARE for left in found.values())
     ]
-    caption = "The least that was left of each limit, and where. Position counts from the middle of the range."
+    caption = "The least that was left of each limit, and where. For position, of half the range."
     yield Table(["limit", *found], rows, caption, tight)

@@ -12,7 +12,7 @@ STILL_RAD_S = 0.03
 
 
 class Smoothed:
-    """A row every 20 ms, or about `max_rows` in all. `scale` turns radians into each joint's unit."""
+    """A row every 20 ms, or about `max_rows`. `scale` turns radians into each joint's unit."""
 
     def __init__(self, trace: Trace, effort: Array, scale: Array, max_rows: int) -> None:
         grid_s = np.arange(trace.time_s[0], trace.time_s[-1], STEP_S)
