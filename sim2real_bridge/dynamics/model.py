@@ -128,13 +128,13 @@ class ServoModel:
 
     def step_measuring(self, target: Array) -> None:
         """One period. A stiff servo's effort at any one instant is mostly the target's steps."""
-        model, data, dofs = self.model, self.data, self._velocity_index
-        data.ctrl[:], total, before = target, np.zeros(model.nv), self.velocity
+        model, data = self.model, self.data
+        data.ctrl[:], before = target, data.qvel.copy()
+        efforts, explicit, implicit = np.zeros((3, model.nv))
         for _ in range(self.substeps):
             mujoco.mj_step(model, data)
-            total += data.qfrc_actuator
-        # The integrator damps with each substep's new velocity, unless the servo is saturated.
-        own = data.actuator_force
-        free = (own == data.qfrc_actuator[dofs]) & (np.abs(own) != model.actuator_forcerange[:, 1])
-        implicit = free * model.actuator_biasprm[:, 2] * (self.velocity - before)
-        self._effort = (total[dofs] + implicit) / self.substeps
+            efforts += data.qfrc_actuator
+            explicit += data.qacc
+        # The integrator damps with each substep's new velocity, which MuJoCo's effort leaves out.
+        mujoco.mj_mulM(model, data, implicit, (data.qvel - before) / model.opt.timestep - explicit)
+        self._effort = (efforts + implicit)[self._velocity_index] / self.substeps
