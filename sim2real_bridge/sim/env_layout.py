@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
 import mujoco
@@ -16,7 +16,7 @@ from sim2real_bridge.contract.study import Layout
 from sim2real_bridge.contract.world import EnvWorld
 from sim2real_bridge.sim.world import active_gaps
 
-Env = gymnasium.Env[Any, Any]
+Env: TypeAlias = gymnasium.Env[Any, Any]
 INDEXED = ("position", "velocity", "attitude", "gyro", "odometry")
 TIMED = "delay_s", "dropout", "lag_s", "push"
 PHYSICS = "mass", "payload", "friction", "softness", "drag", "push", "hue", "stiffness", "damping"
