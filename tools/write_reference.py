@@ -12,6 +12,7 @@ from sim2real_bridge.contract.base_term import BaseTerm
 from sim2real_bridge.contract.parameters import Parameters
 from sim2real_bridge.contract.policy import Contract
 from sim2real_bridge.contract.schema import Section, bounds
+from sim2real_bridge.contract.study import Study
 from sim2real_bridge.contract.terms import Term
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
@@ -69,6 +70,7 @@ def page() -> str:
         (name,) = typing.get_args(term.model_fields["term"].annotation)
         parts += tables(term, f"term: {name}", seen, skip=("term", *BaseTerm.model_fields))
     parts += ["## Robot parameters", *tables(Parameters, "", seen)]
+    parts += ["## Worlds file", *tables(Study, "", seen)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -13,6 +13,7 @@ from sim2real_bridge.contract.yaml_file import read_mapping
 
 FORMAT_VERSION = 1
 MAX_EPISODES = 10_000
+FLAT_SECTIONS = ("settings", "nominal", "target", "gradients")
 MAX_NAMED = 64  # worlds, candidates, factors or tuned parameters
 
 
@@ -211,10 +212,14 @@ def load_study(file: Path, overrides: dict[str, Any] | None = None) -> Study:
     if isinstance(version, int | float) and version != FORMAT_VERSION:
         raise FileError(file, "format", f"found {version}. This release reads {FORMAT_VERSION}.")
     for name, value in (overrides or {}).items():
-        section, _, key = name.partition(".")
-        if key and isinstance(given := values.get(section) or {}, dict):
-            flat = section in ("settings", "nominal", "target")
-            values[section] = (dict(flatten(given)) if flat else given) | {key: value}
-        elif not key:
-            values[section] = value
+        is_flat = name.partition(".")[0] in FLAT_SECTIONS
+        values = _with(values, name.split(".", 1 if is_flat else 2), value)
     return schema.validate(Study, values, file)
+
+
+def _with(group: Any, path: list[str], value: Any) -> dict[str, Any]:
+    """A copy, since two worlds may be one alias."""
+    group, (key, *rest) = group if isinstance(group, dict) else {}, path
+    if rest:
+        return group | {key: _with(group.get(key), rest, value)}
+    return (dict(flatten(group)) if "." in key else group) | {key: value}

@@ -34,6 +34,7 @@ class JointGaps(Section):
         1.0, ge=0.001, le=10, description="Where the torque saturates, over the model's limit."
     )
     joint_friction_nm: float = Field(0.0, ge=0, le=1e4, description="Added dry friction [Nm].")
+    joint_friction_ratio: float = Field(1.0, ge=0, le=100, description="On the model's own.")
     joint_drag_nm_s_rad: float = Field(
         0.0, ge=0, le=1e4, description="Added viscous friction [Nm s/rad]."
     )

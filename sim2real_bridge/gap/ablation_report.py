@@ -12,7 +12,7 @@ from sim2real_bridge.gap.samples import MEASURES, Measure, Summary
 from sim2real_bridge.gap.sweep import Plan
 from sim2real_bridge.gap.sweep_text import SUMMARY_HEADER, percents, share, summary_cells
 
-TERMINAL_SECTIONS = 4
+TERMINAL_SECTIONS = 5
 
 
 def ablation_report(plan: Plan, ablation: Ablation) -> Report:
@@ -21,9 +21,9 @@ def ablation_report(plan: Plan, ablation: Ablation) -> Report:
         Section("Cliffs", list(_cliffs(plan, ablation))),
         Section("Margins", list(_margins(ablation))),
         Section("Interactions and reversals", list(_flags(ablation))),
+        Section("Not modelled", [Bullets(ablation.not_modelled)]),
         Section("Failures", list(_failures(plan, ablation))),
         Section("Worlds", [_worlds(ablation)]),
-        Section("Not modelled", [Bullets(ablation.not_modelled)]),
     ]
     return Report(f"Ablation of {plan.file.name}", _verdict(ablation), sections)
 
@@ -182,10 +182,10 @@ def _failures(plan: Plan, ablation: Ablation) -> Iterator[Block]:
     )
     for name, candidate in ablation.candidates.items():
         target = candidate.target
-        yield (
-            f"{name}: the worst episode there has the seed {plan.study.seed + target.worst_seed}, "
-            f"and limits overruled the policy {target.interventions_mean:.3g} times an episode."
-        )
+        text = f"{name}: the worst episode has the seed {plan.study.seed + target.worst_seed}."
+        if count := target.interventions_mean:
+            text += f" Limits overruled the policy {count:.3g} times an episode."
+        yield text
 
 
 def _worlds(ablation: Ablation) -> Table:

@@ -9,7 +9,7 @@ from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.schema import SettingError, bounds, require_known
 from sim2real_bridge.contract.world import EnvWorld
 from sim2real_bridge.gap.sweep import Plan
-from sim2real_bridge.sim.world_ranges import Gaps
+from sim2real_bridge.sim.world_ranges import Gaps, kind_of
 
 # These say how another gap acts, and do nothing alone, so they hold in every world of a sweep.
 QUALIFIERS = ("payload_body", "push_period_s", "dropout_s")
@@ -86,15 +86,12 @@ def find_factors(plan: Plan) -> tuple[Gaps, Gaps, list[Factor]]:
         )
     groups: dict[str, list[str]] = {}
     for gap in differing:
-        kind = gap if gap.startswith("env.") else gap.rpartition(".")[2]
+        kind = kind_of(gap)
         owners = [name for name, gaps in plan.study.factors.items() if {gap, kind} & set(gaps)]
         if len(owners) > 1:
             raise FileError(plan.file, "factors", f"'{gap}' is in two of them. Keep it in one.")
         groups.setdefault(owners[0] if owners else kind, []).append(gap)
-    known = {
-        *differing,
-        *(gap.rpartition(".")[2] for gap in differing if not gap.startswith("env.")),
-    }
+    known = {*differing, *map(kind_of, differing)}
     try:
         for name, gaps in plan.study.factors.items():
             require_known(gaps, known, f"factors.{name}", "gap that the target changes called")

@@ -77,6 +77,7 @@ class Subject:
             return [*own, _file_of(self._location, self._file.parent)]
         parameters, folder = deployment.parameters, deployment.contract_file.parent
         robot = [parameters.robot.urdf, parameters.robot.mujoco_model, parameters.sim.model]
+        robot.append(getattr(parameters.robot, "identified", ""))
         places = [
             deployment.origin,
             str(deployment.contract_file),

@@ -1,6 +1,7 @@
 """Runs a study's episodes, each only once, on common random numbers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,5 +100,8 @@ def open_sweep(
         finished = True
     except KeyboardInterrupt:
         raise BridgeError("Interrupted. Run the same command to go on from here.") from None
+    except BrokenExecutor:
+        problem = "A worker died, from a crash in native code or for lack of memory."
+        raise BridgeError(f"{problem} Run again, with fewer --workers, to go on.") from None
     finally:
         journal.close(finished)

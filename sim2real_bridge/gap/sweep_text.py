@@ -13,7 +13,7 @@ def share(summary: Summary) -> str:
 
 
 def percents(ends: tuple[float, float]) -> str:
-    return f"{100 * ends[0]:.0f}\N{EN DASH}{100 * ends[1]:.0f} %"
+    return f"{100 * ends[0]:.0f}\N{EN DASH}{100 * ends[1]:.0f}\N{NO-BREAK SPACE}%"
 
 
 def summary_cells(s: Summary) -> list[Any]:
@@ -22,8 +22,10 @@ def summary_cells(s: Summary) -> list[Any]:
 
 
 def signed(difference: Difference, scale: float = 1.0) -> str:
-    mean, low, high = (scale * value + 0.0 for value in (difference.mean, *difference.interval))
-    return f"{mean:+.3g} ({low:+.3g} to {high:+.3g})"
+    mean = scale * difference.mean + 0.0
+    low, high = sorted(scale * end + 0.0 for end in difference.interval)
+    ends = f" ({low:+.3g} to {high:+.3g})"
+    return f"{mean:+.3g}" + ends * (f"{low:.3g}" != f"{high:.3g}")
 
 
 def as_text(report: Report, sections: int) -> str:

@@ -37,7 +37,7 @@ def _judged(entry: Entry) -> Group:
 
 
 def _harms(harms: dict[Measure, Difference]) -> str:
-    return f"{signed(harms['success'], 100)} points of failure and {signed(harms['cost'])} in cost"
+    return f"success by {signed(harms['success'], -100)} points and cost by {signed(harms['cost'])}"
 
 
 def _verdict(tuning: Tuning) -> Verdict:
@@ -53,13 +53,16 @@ def _verdict(tuning: Tuning) -> Verdict:
         f"{name.capitalize()}: {share(own)} at {own.cost_mean:.3g}."
         for name, own in ((NOMINAL_TUNED, naive), (UNTUNED, untuned))
     ]
-    lines.append(f"In the nominal world, robustness costs {_harms(tuning.price_of_robustness)}.")
+    lines.append(f"In the nominal world, robustness changes {_harms(tuning.price_of_robustness)}.")
     harms = [tuning.harm_against[UNTUNED][m] for m in MEASURES[tuning.measure == "cost" :]]
     helps = next((harm.mean < 0 for harm in harms if harm.is_clear()), False)
     if not helps:
         lines.append("They are not clearly better than the untuned settings. Keep those.")
     lines += [f"{name} is at an end of its range. Try a wider one." for name in tuning.at_bounds]
-    return Verdict(headline, lines, "good" if helps else "warn")
+    group = _judged(tuning.entries[TUNED])
+    if fails := group.worst.successes < group.worst.episodes:
+        lines.insert(0, f"The worst world is '{group.worst_world}', with {share(group.worst)}.")
+    return Verdict(headline, lines, "good" if helps and not fails else "warn")
 
 
 def _held_out(tuning: Tuning) -> Iterator[Block]:
@@ -80,7 +83,7 @@ def _held_out(tuning: Tuning) -> Iterator[Block]:
             ]
             yield Table(["settings", *SUMMARY_HEADER, "worst world"], rows, caption, [2])
     for name, harms in tuning.harm_against.items():
-        yield f"Against the {name} settings, the tuned ones add {_harms(harms)}."
+        yield f"Against the {name} settings, the tuned ones change {_harms(harms)}."
 
 
 def _by_world(entry: Entry) -> dict[str, Summary]:

@@ -9,6 +9,7 @@ from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.contract.schema import SettingError
 from sim2real_bridge.contract.study import Run
 from sim2real_bridge.sim.outcome import Margins, Outcome
+from sim2real_bridge.sim.world_physics import instability
 from sim2real_bridge.sim.wrappers import RandomWorlds
 
 MAX_STEPS = 1_000_000
@@ -57,5 +58,7 @@ class EnvEpisode:
             reason = "" if self._terminated else "Time ran out."
         else:
             reason = "The episode terminated." if self._terminated else ""
-        reason = stopped or reason
+        has_physics = self.env.layout.model is not None
+        unstable = instability(self.env.get_wrapper_attr("data")) if has_physics else ""
+        reason = unstable or stopped or reason
         return Outcome(not reason, -self._return, dict(self._margins), reason, interventions)

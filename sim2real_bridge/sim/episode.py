@@ -22,7 +22,7 @@ from sim2real_bridge.sim.outcome import Margins, Outcome
 from sim2real_bridge.sim.robot import start_position
 from sim2real_bridge.sim.timer import Timer
 from sim2real_bridge.sim.world import Stream, stream
-from sim2real_bridge.sim.world_physics import floats
+from sim2real_bridge.sim.world_physics import floats, instability
 from sim2real_bridge.sim.world_vision import relight
 
 REPEAT_COMMANDS_NS = to_ns(0.1)
@@ -121,7 +121,8 @@ class Episode(Simulation):
             if ticks.fires(robot.now_ns) or reason or robot.now_ns >= end_ns:
                 self._judge(to_s(robot.now_ns - start_ns))
         share_left = max(end_ns - robot.now_ns, 0) / duration_ns if reason else 0.0
-        return self._outcome(stop_reason(self.driver) or reason, duration_ns, share_left)
+        reason = instability(self._data) or stop_reason(self.driver) or reason
+        return self._outcome(reason, duration_ns, share_left)
 
     def _command(self, elapsed_ns: int) -> None:
         for index, (name, command) in enumerate(self._run.commands.items()):

@@ -19,6 +19,7 @@ def alter_model(
     """`joints` are those of the robot. Returns the mass that each body has gained [kg]."""
     ids = np.array([model.joint(joint).id for joint in joints], dtype=int)
     names, dofs = [model.joint(int(i)).name for i in ids], model.jnt_dofadr[ids]
+    model.dof_frictionloss[dofs] *= per_joint(world, "joint_friction_ratio", names)
     model.dof_frictionloss[dofs] += per_joint(world, "joint_friction_nm", names)
     model.dof_damping[dofs] += per_joint(world, "joint_drag_nm_s_rad", names)
     if saturates:
@@ -44,6 +45,13 @@ def carry_weight(model: mujoco.MjModel, data: mujoco.MjData, added_kg: Array) ->
     """For a model whose gravity is off since the robot compensates it: not so for added mass."""
     if not model.opt.gravity.any():
         data.xfrc_applied[:, 2] = -GRAVITY_M_S2 * added_kg
+
+
+def instability(data: mujoco.MjData) -> str:
+    """MuJoCo puts a model that blows up back at its start, which could pass for a success."""
+    if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
+        return "The simulation became unstable. Shorten the model's time step."
+    return ""
 
 
 def floats(model: mujoco.MjModel) -> bool:

@@ -36,6 +36,12 @@ def draw(gaps: Gaps, seed: int) -> dict[str, Any]:
     }
 
 
+def kind_of(gap: str) -> str:
+    """Its name without the joint or body. A joint's two kinds of dry friction count as one."""
+    kind = gap if gap.startswith("env.") else gap.rpartition(".")[2]
+    return kind.replace("joint_friction_ratio", "joint_friction_nm") if kind != gap else kind
+
+
 def make_world(values: Gaps, origin: object = "world") -> EnvWorld:
     nested: dict[str, Any] = {}
     for name, value in values.items():
@@ -72,6 +78,8 @@ def identified_ranges(found: Identified) -> dict[str, list[float]]:
     for joint, lag in found.known("time_constant_s").items():
         if found.joints[joint].stiffness_ratio is None:  # else the servo's gains explain it
             ranges[f"joints.{joint}.motor_lag_s"] = [lag.low, lag.high]
+    for joint in found.known("friction_nm"):  # what was measured includes the model's own
+        ranges[f"joints.{joint}.joint_friction_ratio"] = [0.0, 0.0]
     if delays := found.known("delay_s").values():  # the joints share one bus
         ranges["command_delay_s"] = [min(d.low for d in delays), max(d.high for d in delays)]
     for name, body in found.bodies.items():
@@ -92,8 +100,9 @@ class Worlds:
             source = resolve(study.identified, file.parent)
             ranges = identified_ranges(load_identified(source))
             extremes(ranges, source)
+            for_all = [name for name in study.target if "." not in name]
             # What the file says of all joints goes before what was measured of one.
-            measured = {n: r for n, r in ranges.items() if n.split(".")[-1] not in study.target}
+            measured = {n: r for n, r in ranges.items() if kind_of(n) not in map(kind_of, for_all)}
         self.nominal = complete("nominal", study.nominal)
         self.target = complete("target", measured | study.target)
         self.held_out = {n: complete(f"held_out.{n}", g) for n, g in study.held_out.items()}

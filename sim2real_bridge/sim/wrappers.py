@@ -114,7 +114,7 @@ class RandomWorlds(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
             self._pushes.apply(self.get_wrapper_attr("data"), self._now_ns)
         self._now_ns += self.layout.step_ns
         self._truth, *rest = self.env.step(self._drive.step(action, self._truth))
-        return self.senses.step(self._truth), *rest  # type: ignore[return-value]
+        return self.senses.step(self._truth), *rest
 
 
 class BridgeLimits(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):

@@ -92,9 +92,10 @@ def test_delay_compensation_settles_the_original_gains():
     assert with_it.cost < 3 < 25 < without.cost
 
 
-def test_the_go1_walks_through_its_target_delay_only_with_prediction(third_party):
-    plan = Plan(third_party("go1_joystick") / "worlds.yaml", {"run.duration_s": 4.0})
-    with_it, without = (plan.subject(s).run(plan.worlds.target, 0) for s in plan.candidates.values())
+def test_the_go1_walks_through_100_ms_of_delay_only_with_prediction(third_party):
+    plan = Plan(third_party("go1_joystick") / "worlds.yaml", {"run.duration_s": 5.0})
+    world = plan.worlds.target | {"sensor_delay_s": 0.08}
+    with_it, without = (plan.subject(s).run(world, 0) for s in plan.candidates.values())
     assert (with_it.success, without.success) == (True, False)
     assert with_it.cost < 0.25 < without.cost
     assert with_it.margins["tilt_rad"] > 0.5
