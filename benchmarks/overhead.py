@@ -169,8 +169,7 @@ def memory_mb(bench, minutes):
     with bench.ours() as nodes:
         sizes, stops = [], 0
         for _ in range(10):
-            end_s = time.monotonic() + 6 * minutes
-            while time.monotonic() < end_s:
+            for _ in range(round(6 * minutes)):
                 bench.graph.spin(1.0)
                 del bench.statuses[:-1]
                 if bench.statuses[-1].state != "running":

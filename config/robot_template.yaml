@@ -14,6 +14,12 @@
         # jerk: 50.0
       # wrist_3_joint: {min_position: -1.5, max_position: 1.5}
 
+    # docs/safety.md explains these, and docs/outputs.md other controllers and grippers.
+    # zones:
+    #   cell: {keep: inside, links: [tool0], frame: base_link, x: [0.1, 0.7], y: [-0.5, 0.5], z: [0.02, 0.9]}
+    # tools:
+    #   tool0: {max_speed_m_s: 0.25}
+
     sources:
       joint_states: {topic: joint_states, max_age_s: 0.1}
       # One entry for each source in the contract:

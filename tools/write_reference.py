@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 from sim2real_bridge.contract.base_term import BaseTerm
 from sim2real_bridge.contract.parameters import Parameters
 from sim2real_bridge.contract.policy import Contract
-from sim2real_bridge.contract.schema import Section, bounds
+from sim2real_bridge.contract.schema import LIVE, Section, bounds
 from sim2real_bridge.contract.terms import Term
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference.md"
@@ -41,6 +41,7 @@ def row(key: str, field: FieldInfo) -> str:
     choices = [f"`{choice}`" for choice in dict.fromkeys(literals)]
     limits = bounds(field)
     allowed = f"{limits[0]:g} to {limits[1]:g}" if limits else ", ".join(choices)
+    allowed += ", [live](tuning.md)" * (LIVE in field.metadata)
     return f"| `{key}` | {default} | {allowed} | {field.description} |"
 
 
