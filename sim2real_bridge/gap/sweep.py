@@ -70,7 +70,7 @@ class Sweep:
 
     def run(self, stage: str, conditions: Sequence[Condition], seeds: range) -> list[Sample]:
         """A sample for each condition. Episode k has the same seed in all of them."""
-        keys, jobs, run = [], {}, self.plan.study.run
+        keys, jobs, run = [], dict[str, Job](), self.plan.study.run
         for settings, gaps in conditions:
             recipe = make_recipe(self.plan.stamp, run, self.plan.file, settings)
             name = digest(recipe.name, gaps)
