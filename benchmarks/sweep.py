@@ -76,7 +76,7 @@ def ablation(folder, episodes, workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--timed", type=int, default=10, help="episodes for the overhead")
-    parser.add_argument("--episodes", type=int, default=4, help="for each world of the ablation")
+    parser.add_argument("--episodes", type=int, default=8, help="for each world of the ablation")
     arguments = parser.parse_args()
     if not _third_party.available():
         raise SystemExit(_third_party.ABSENT)
