@@ -309,6 +309,7 @@ def test_a_paused_clock_sends_nothing_and_is_no_fault(moving):
     sent = moving.sent
     for _ in range(100):
         moving.step(0)
+    assert moving.relay.step(moving.now_ns) is None
     assert (moving.sent, moving.state) == (sent, "running")
 
 

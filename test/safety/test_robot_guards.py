@@ -226,8 +226,7 @@ def test_a_controller_that_never_reported_blocks_arming(tmp_path):
 
 
 def test_a_continuous_joint_that_is_reported_wrapped_is_not_shaking(tmp_path):
-    limits = {"velocity": 2.5, "acceleration": 15.0, "jerk": 500.0}
-    parameters = {"limits.all": limits, "limits.b": {"min_position": -1.0, "max_position": 1.0}}
+    parameters = {"limits.a.max_position": 10.0}
     rig = Rig(deployment(tmp_path, {"joint_types.a": "continuous"}, parameters), [3.14, 0.0])
     assert rig.arm()
     for step in range(150):

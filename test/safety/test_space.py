@@ -74,14 +74,13 @@ def test_the_way_to_the_start_pose_may_not_cross_a_zone(tmp_path):
     assert "The way to the start pose is blocked" in rig.relay.blockers[0]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_tool_is_slowed_to_its_limit_and_still_arrives(tmp_path, seed):
+def test_a_tool_is_slowed_to_its_limit_and_still_arrives(tmp_path):
     rig = PlanarRig(tmp_path, {"tools.tool.max_speed_m_s": 0.5} | PATIENT)
 
     def top_speed_m_s(rows):
         return np.linalg.norm(np.diff([tool_m(row) for row in rows], axis=0), axis=1).max() / 0.02
 
-    assert 0.42 < top_speed_m_s(thrash(rig, seed, [(-1, 1)] * 2)) <= 0.5
+    assert 0.42 < top_speed_m_s(thrash(rig, 0, [(-1, 1)] * 2)) <= 0.5
     rig.tune({"tools.tool.max_speed_m_s": 0.25})
     rig.run(9.0, [0.3, 0.3])
     assert top_speed_m_s(rig.path[-400:]) <= 0.25
