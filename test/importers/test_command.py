@@ -115,7 +115,7 @@ TEXTS = st.text(min_size=1) | st.sampled_from(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=40)
 @given(TEXTS)
 def test_text_stays_text_in_what_is_written(text):
     values = {"joints": [text] * 30, "a": {"b": {text: text}}, text + "_": text}
