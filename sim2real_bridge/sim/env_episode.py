@@ -1,5 +1,7 @@
 """One episode of a Gymnasium environment, and its score."""
 
+import pickle
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -61,4 +63,5 @@ class EnvEpisode:
         has_physics = self.env.layout.model is not None
         unstable = instability(self.env.get_wrapper_attr("data")) if has_physics else ""
         reason = unstable or stopped or reason
-        return Outcome(not reason, -self._return, dict(self._margins), reason, interventions)
+        end = zlib.crc32(pickle.dumps(self.observation))
+        return Outcome(not reason, -self._return, dict(self._margins), reason, interventions, end)

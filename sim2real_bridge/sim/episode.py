@@ -1,6 +1,7 @@
 """One episode of the whole bridge on the MuJoCo robot, with commands and the user's own task."""
 
 import math
+import zlib
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
@@ -198,7 +199,8 @@ class Episode(Simulation):
         mean = float(np.mean(self._errors)) if self._errors else worst
         cost = (1 - share_left) * mean + share_left * worst
         count = interventions(self.driver)
-        return Outcome(not reason, cost, dict(self._margins), reason, count)
+        end = zlib.crc32(self._data.qpos.tobytes())
+        return Outcome(not reason, cost, dict(self._margins), reason, count, end)
 
 
 def _with_spread_start(deployment: Deployment, spread_rad: float) -> Deployment:

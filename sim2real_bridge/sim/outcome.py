@@ -17,6 +17,7 @@ class Outcome:
     margins: dict[str, float] = field(default_factory=dict)
     reason: str = ""  # of a failure
     interventions: int = 0
+    end: int = 0  # a checksum of the last state, which tells two runs with one score apart
 
     def __post_init__(self) -> None:
         for name, value in {"cost": self.cost, **self.margins}.items():

@@ -115,6 +115,15 @@ def test_cliffs_and_margins_are_found_where_all_succeed(sweep, toy):
     assert around["holds_to"] < 0.8 <= around["fails_at"] < 0.83
 
 
+def test_a_harmless_gap_is_not_taken_for_one_without_effect(sweep, tmp_path):
+    (tmp_path / "pole.py").write_text("def act(seen): return int(seen[2] + 0.3 * seen[3] > 0)")
+    run = {"env": "CartPole-v1", "policy": "pole.py:act", "success": "survived", "duration_s": 1}
+    study = {"format": 1, "run": run, "episodes": 2, "target": {"env.force_mag": 9}}
+    result = sweep("ablate", write_yaml(tmp_path / "worlds.yaml", study), NO_CURVES)
+    (effect,) = result["candidates"]["as configured"]["effects"]
+    assert (effect["alone"]["cost_mean"], effect["changes_nothing"]) == (-50, False)
+
+
 def test_interactions_and_reversals_are_flagged(sweep, toy):
     changes = {
         "target.env": {"a": 0.6, "b": 0.6, "best": 1.0},
