@@ -14,8 +14,8 @@ from benchmarks import _go1_env, _third_party
 from sim2real_bridge.contract.runner_parameters import Runner
 from sim2real_bridge.contract.study import Run
 from sim2real_bridge.gap.subject import Subject
-from sim2real_bridge.policy.onnx import open_session
 from sim2real_bridge.gap.sweep import Plan
+from sim2real_bridge.policy.onnx import open_session
 
 NOISE = {"position_noise_rad": 0.002, "velocity_noise_rad_s": 0.05, "gyro_noise_rad_s": 0.02}
 NO_DELAY = {"sensor_delay_s": 0.0, "inference_delay_s": 0.0, "command_delay_s": 0.0}

@@ -112,7 +112,9 @@ class Senses:
     def _distort_named(self, values: Array) -> None:
         if any(map(len, self._joints)):
             blank = np.zeros(len(self._layout.joints))
-            read = self._encoders.read(*(values[own] if len(own) else blank for own in self._joints))
+            read = self._encoders.read(
+                *(values[own] if len(own) else blank for own in self._joints)
+            )
             for indices, measured in zip(self._joints, read, strict=True):
                 values[indices] = measured[: len(indices)]
         if self._base:

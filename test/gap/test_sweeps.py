@@ -58,7 +58,9 @@ def test_intervals_are_the_published_ones_and_scipys():
     assert [np.round(wilson(k, 200), 2).tolist() for k in (145, 88)] == [[0.66, 0.78], [0.37, 0.51]]
     for k in (0, 7, 20):
         assert wilson(k, 20) == pytest.approx(binomtest(k, 20).proportion_ci(method="wilson"))
-    assert difference(np.repeat([1.0, -1, 0], [9, 2, 30])).p == pytest.approx(binomtest(9, 11).pvalue)
+    assert difference(np.repeat([1.0, -1, 0], [9, 2, 30])).p == pytest.approx(
+        binomtest(9, 11).pvalue
+    )
     assert not difference(np.array([*[1.0] * 20, -100.0])).is_clear()
 
 
@@ -67,7 +69,9 @@ def test_delay_dominates_at_the_pillar_and_gain_interacts(sweep):
     tight = result["candidates"]["tight"]
     delay, gain = (effects(tight)[name] for name in ("delay", "gain"))
     assert (result["dominant_factor"], tight["nominal"]["successes"]) == ("delay", 40)
-    assert delay["alone"]["successes"] < tight["target"]["successes"] < delay["removed"]["successes"]
+    assert (
+        delay["alone"]["successes"] < tight["target"]["successes"] < delay["removed"]["successes"]
+    )
     assert (gain["alone"]["successes"], "success" in gain["interacts"]) == (40, True)
     assert gain["removed"]["successes"] < tight["target"]["successes"]
 
@@ -87,7 +91,9 @@ def test_gains_tuned_across_robots_are_gentler_and_win_on_an_unseen_one(sweep, t
 
 def test_delay_compensation_settles_the_original_gains():
     plan = Plan(TURN.with_name("bridged.yaml"))
-    with_it, without = (plan.subject(s).run(plan.worlds.target, 0) for s in plan.candidates.values())
+    with_it, without = (
+        plan.subject(s).run(plan.worlds.target, 0) for s in plan.candidates.values()
+    )
     assert (with_it.success, without.reason) == (True, "It did not settle.")
     assert with_it.cost < 3 < 25 < without.cost
 
@@ -110,7 +116,9 @@ def test_cliffs_and_margins_are_found_where_all_succeed(sweep, toy):
     assert 0.97 < a["holds_to"] < 1 <= a["fails_at"] < 1.03
     assert (b["holds_to"], b["fails_at"], result["dominant_factor"]) == (0.6, None, None)
     assert not any(effect["interacts"] for effect in candidate["effects"])
-    assert [line[:12] for line in result["not_modelled"] if "no episode" in line] == ["'env.unused'"]
+    assert [line[:12] for line in result["not_modelled"] if "no episode" in line] == [
+        "'env.unused'"
+    ]
     around = sweep("ablate", toy({"curves.around": "target"}))["curves"][0]
     assert around["holds_to"] < 0.8 <= around["fails_at"] < 0.83
 
@@ -175,7 +183,9 @@ def test_two_workers_give_the_same_numbers(sweep, toy):
 
 
 @pytest.mark.parametrize("edited", [False, True])
-def test_an_interrupted_run_resumes_unless_its_code_changed(sweep, toy, monkeypatch, tmp_path, edited):
+def test_an_interrupted_run_resumes_unless_its_code_changed(
+    sweep, toy, monkeypatch, tmp_path, edited
+):
     file, work, left = toy(), workers._work, iter(range(30))
     whole = sweep("ablate", file, NO_CURVES)
 
@@ -200,7 +210,11 @@ def test_users_text_stays_text_in_the_report(sweep, toy, tmp_path):
     changes = {"candidates": {"<script>x": {}, "b": {}}, "not_modelled": ["<b>wind"]}
     sweep("ablate", toy(changes), "--set=curves.factors=[env.a]", "--report", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
-    assert ("<script" in page, "&lt;script&gt;x" in page, "&lt;b&gt;wind" in page) == (False, True, True)
+    assert ("<script" in page, "&lt;script&gt;x" in page, "&lt;b&gt;wind" in page) == (
+        False,
+        True,
+        True,
+    )
 
 
 def slider_study(folder, run, target, goal):
@@ -228,12 +242,22 @@ def slider_study(folder, run, target, goal):
 
 
 @pytest.mark.parametrize(
-    "run", [{"task": f"{slider.__file__}:Park"}, {"env": f"{slider.__file__}:Slider", "layout": slider.LAYOUT}]
+    "run",
+    [
+        {"task": f"{slider.__file__}:Park"},
+        {"env": f"{slider.__file__}:Slider", "layout": slider.LAYOUT},
+    ],
 )
 def test_own_tasks_and_environments_run_through_the_bridge(sweep, tmp_path, run):
-    candidates = {"free": {}, "fenced": {"limits.all.max_position": 0.1}, "halved": {"contract.action.scale": 0.5}}
+    candidates = {
+        "free": {},
+        "fenced": {"limits.all.max_position": 0.1},
+        "halved": {"contract.action.scale": 0.5},
+    }
     study = {"target": {"backlash_rad": 0.1}, "candidates": candidates}
-    found = sweep("ablate", slider_study(tmp_path, run, study, "task" in run), NO_CURVES)["candidates"]
+    found = sweep("ablate", slider_study(tmp_path, run, study, "task" in run), NO_CURVES)[
+        "candidates"
+    ]
     assert [own["nominal"]["successes"] for own in found.values()] == [2, 0, 0]
     assert found["free"]["target"]["successes"] == 0
     assert found["fenced"]["nominal"]["interventions_mean"] > 10
@@ -248,7 +272,11 @@ def test_identified_intervals_become_the_targets_ranges(tmp_path):
     def around(value, half):
         return {"value": value, "low": value - half, "high": value + half}
 
-    joint = {"gain": around(0.75, 0.125), "delay_s": around(0.0625, 0.0), "backlash_rad": around(0.5, 0)}
+    joint = {
+        "gain": around(0.75, 0.125),
+        "delay_s": around(0.0625, 0.0),
+        "backlash_rad": around(0.5, 0),
+    }
     write_yaml(tmp_path / "found.yaml", {"format": 1, "joints": {"demo_base": joint}})
     study = {
         "format": 1,
@@ -262,7 +290,11 @@ def test_identified_intervals_become_the_targets_ranges(tmp_path):
         "command_delay_s": [0.0625, 0.0625],
         "backlash_rad": 0,
     }
-    assert plan.first.run({}, 0).margins["goal_m"] > 0 > plan.first.run({"camera_up_m": 0.03}, 0).margins["goal_m"]
+    assert (
+        plan.first.run({}, 0).margins["goal_m"]
+        > 0
+        > plan.first.run({"camera_up_m": 0.03}, 0).margins["goal_m"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,13 @@ def path(gaps, steps=50, env=Slider, layout=LAYOUT, action=0.3):
         lambda _: RandomWorlds(gymnasium.make("CartPole-v1"), RANGES | {"env.length": [0.4, 0.6]}),
         lambda _: RandomWorlds(gymnasium.make("Pendulum-v1"), RANGES | {"observation_noise": 1.0}),
         lambda _: RandomWorlds(Hall(), ROOT / "examples/pillar/worlds.yaml"),
-        lambda _: RandomWorlds(SeenSlider(), {"exposure_ratio": [0.5, 3]}, LAYOUT | {"key": "state"}),
+        lambda _: RandomWorlds(
+            SeenSlider(), {"exposure_ratio": [0.5, 3]}, LAYOUT | {"key": "state"}
+        ),
         lambda d: BridgeLimits(RandomWorlds(Slider(), SLIDER_RANGES, LAYOUT), robot(d, "stiff")),
-        lambda d: BridgeLimits(RandomWorlds(Slider(), SLIDER_RANGES, LAYOUT), robot(d, "compliant")),
+        lambda d: BridgeLimits(
+            RandomWorlds(Slider(), SLIDER_RANGES, LAYOUT), robot(d, "compliant")
+        ),
     ],
 )
 def test_it_passes_the_environment_checker(make, tmp_path):
@@ -119,7 +123,12 @@ def test_a_mujoco_environment_settles_where_its_gaps_put_it(gaps, settled_m):
 
 
 def test_each_episode_has_its_own_world_and_none_piles_up():
-    gaps = {"mass_ratio": [1.5, 2.0], "effort_ratio": 0.5, "object_hue_rad": 2.0944, "camera_left_m": 0.1}
+    gaps = {
+        "mass_ratio": [1.5, 2.0],
+        "effort_ratio": 0.5,
+        "object_hue_rad": 2.0944,
+        "camera_left_m": 0.1,
+    }
     env, masses = RandomWorlds(SeenSlider(), gaps, LAYOUT | {"key": "state"}), set()
     model = env.unwrapped.model
     for seed in (0, None, None):
