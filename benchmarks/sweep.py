@@ -1,4 +1,4 @@
-"""What an episode of a sweep costs over a bare MuJoCo and ONNX loop, and what a second core buys."""
+"""What a sweep's episode costs over a bare MuJoCo and ONNX loop, and what a second core buys."""
 
 import argparse
 import json

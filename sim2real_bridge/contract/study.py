@@ -219,7 +219,8 @@ def load_study(file: Path, overrides: dict[str, Any] | None = None) -> Study:
 
 def _with(group: Any, path: list[str], value: Any) -> dict[str, Any]:
     """A copy, since two worlds may be one alias."""
-    group, (key, *rest) = group if isinstance(group, dict) else {}, path
+    own: dict[str, Any] = group if isinstance(group, dict) else {}
+    key, *rest = path
     if rest:
-        return group | {key: _with(group.get(key), rest, value)}
-    return (dict(flatten(group)) if "." in key else group) | {key: value}
+        return own | {key: _with(own.get(key), rest, value)}
+    return (dict(flatten(own)) if "." in key else own) | {key: value}
