@@ -26,5 +26,12 @@ endforeach()
 install(FILES resource/sim2real_bridge.perspective DESTINATION share/${PROJECT_NAME}/resource)
 install(PROGRAMS resource/sim2real DESTINATION bin)
 
+include(CTest)
+if(BUILD_TESTING)
+  add_test(NAME pytest WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND python3 -m pytest --junit-xml ${CMAKE_CURRENT_BINARY_DIR}/pytest.xml)
+  set_tests_properties(pytest PROPERTIES TIMEOUT 3600)
+endif()
+
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

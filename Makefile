@@ -1,4 +1,4 @@
-.PHONY: demo test test-torch lint bench docs lock
+.PHONY: demo test test-torch test-gazebo lint bench docs lock
 
 # Each run gets a ROS domain of its own, so that it cannot meet a robot or another run.
 demo:
@@ -16,6 +16,10 @@ endif
 # These need torch and LeRobot, which are several gigabytes.
 test-torch:
 	tools/with-torch python -m pytest test/with_torch $(ARGS)
+
+# These need Gazebo Harmonic, which is 3 GB.
+test-gazebo:
+	tools/with-gazebo tools/ros python -m pytest test/with_gazebo $(ARGS)
 
 lint:
 	tools/ros ruff check . resource/node resource/sim2real

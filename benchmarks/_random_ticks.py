@@ -36,6 +36,7 @@ def random_deployment(dice, folder):
         "policy": str(folder / "policy.yaml"),
         "motion.rate_hz": dice.choice([25.0, 50.0, 50.0, 100.0]),
         "motion.bandwidth_rad_s": dice.uniform(10, 60),
+        "robot.use_controller_state": dice.random() < 0.25,
         # The guards are slack, so that the limits alone must hold.
         "guards.max_consecutive_interventions": 10_000,
         "guards.max_oscillation_s": 60.0,
@@ -79,7 +80,8 @@ class Episode:
             elif rig.relay.supervisor.stage is Stage.START_POSE and tick % 50 == 0:
                 rig.arm()  # compliant joints would be held there for ever
             roll, was_late_ns = dice.random(), late_ns
-            late_ns = int(dice.random() ** 4 * step_ns)
+            # Often enough to be tested, and seldom enough that the relay does not stop streaming.
+            late_ns = int(dice.random() ** 4 * step_ns * (1 if dice.random() < 0.05 else 0.3))
             elapsed_ns = step_ns - was_late_ns + late_ns
             if roll < 0.12:
                 rig.step(elapsed_ns, for_chunk=self._send_chunk() and roll < 0.08)

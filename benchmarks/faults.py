@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from benchmarks._random_ticks import run_episode
 
 MIDDLEWARES = ("rmw_fastrtps_cpp", "rmw_cyclonedds_cpp")
-EPISODE_TICKS = 2000
+EPISODE_TICKS = 4000
 STILL_RAD = 0.002
 
 

@@ -8,7 +8,6 @@ from xml.etree.ElementTree import SubElement, fromstring, tostring
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnShutdown
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import Action, LaunchContext, LaunchDescription
 from sim2real_bridge.checks.offline import require_sound
@@ -17,7 +16,6 @@ from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.files import share_folder
 from sim2real_bridge.nodes import launching
 from sim2real_bridge.sim.robot import start_position
-from sim2real_bridge.sim.task import ReachTask
 
 TYPE = "joint_trajectory_controller/JointTrajectoryController"
 INTERFACES = {"command_interfaces": ["position"], "state_interfaces": ["position", "velocity"]}
@@ -45,7 +43,6 @@ def mock_description(deployment: Deployment, state_offset: float) -> str:
 def ros2_control(context: LaunchContext, deployment: Deployment) -> list[Action]:
     namespace = context.launch_configurations["namespace"]
     offset = launching.numbers(context, state_offset="offset").get("offset", 0.0)
-    description = ParameterValue(mock_description(deployment, offset), value_type=str)
     folder = tempfile.TemporaryDirectory()
     joints_file = Path(folder.name, "joints.yaml")
     controllers = {
@@ -58,12 +55,7 @@ def ros2_control(context: LaunchContext, deployment: Deployment) -> list[Action]
     files = [str(share_folder() / "config/mock_controllers.yaml"), str(joints_file)]
     return [
         RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: folder.cleanup())),
-        Node(
-            package="robot_state_publisher",
-            executable="robot_state_publisher",
-            namespace=namespace,
-            parameters=[{"robot_description": description}],
-        ),
+        launching.state_publisher(context, mock_description(deployment, offset), sim_time=False),
         Node(
             package="controller_manager",
             executable="ros2_control_node",
@@ -90,11 +82,7 @@ def start(context: LaunchContext) -> list[Action]:
         problem = "mock hardware has trajectory controllers only. Use demo.launch.py for these."
         raise FileError(deployment.origin, "outputs", problem)
     actions = [*ros2_control(context, deployment), launching.include_bridge(deployment, False)]
-    if deployment.parameters.task:
-        endless = launching.load(context, launching.numbers(context, goals="task.goals"))
-        ReachTask(endless)  # finds any mistake in the task before a node starts
-        actions.append(launching.node(context, "reach_task", endless, sim_time=False))
-        actions.append(launching.end_with_task(any_exit_fails=False))
+    actions += launching.task(context, deployment, sim_time=False)
     return [LogInfo(msg=launching.isolate(context, deployment)), *actions]
 
 
@@ -103,9 +91,7 @@ def generate_launch_description() -> LaunchDescription:
         [
             *launching.common_arguments(str(share_folder() / "config/demo.yaml")),
             launching.domain_argument(),
-            DeclareLaunchArgument(
-                "goals", default_value="0", description="Goals to score; 0 for no end."
-            ),
+            launching.goals_argument(),
             DeclareLaunchArgument(
                 "state_offset",
                 default_value="0.0",

@@ -5,6 +5,10 @@
   <material name="grey"><color rgba="0.75 0.75 0.78 1"/></material>
 
   <link name="base_link">
+    <inertial>
+      <mass value="4"/>
+      <inertia ixx="0.01" iyy="0.01" izz="0.013" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
     <visual>
       <origin xyz="0 0 0.05" rpy="0 0 0"/>
       <geometry><cylinder length="0.1" radius="0.08"/></geometry>

@@ -12,6 +12,7 @@ OutputType = Literal[
     "joint_trajectory",
     "forward_position",
     "joint_state",
+    "position_topic",
     "gripper_action",
     "parallel_gripper_action",
     "pose",
@@ -22,6 +23,7 @@ _TYPES: dict[OutputType, tuple[str, float, tuple[str, ...], tuple[str, ...]]] = 
     "joint_trajectory": ("{}/joint_trajectory", 0, (), ()),
     "forward_position": ("{}/commands", 250, (), ("rate_hz",)),
     "joint_state": ("joint_command", 100, (), ("rate_hz",)),
+    "position_topic": ("{}/command", 100, (), ("rate_hz",)),
     "gripper_action": ("{}/gripper_cmd", 20, ("max_effort",), ("rate_hz",)),
     "parallel_gripper_action": ("{}/gripper_cmd", 20, ("max_effort",), ("rate_hz",)),
     "pose": (
@@ -46,7 +48,7 @@ class Output(Section):
         ge=5,
         le=1000,
         description="Messages a second. Unset, 250 for a forward controller, 20 for a gripper, "
-        "and 100 for joint states and poses.",
+        "and 100 for the others.",
     )
     max_effort: float | None = Field(None, gt=0, le=1e6, description="A gripper's force [N or Nm].")
     frame: str | None = Field(None, description="For a pose: the URDF link that it is given in.")
@@ -125,8 +127,8 @@ def settle_outputs(joints: list[str], given: dict[str, Output]) -> list[Sink]:
             owners[joint] = name
         if not own:
             raise SettingError(key, "no joint is left for this output. Remove it.")
-        if output.type in GRIPPER_TYPES and len(own) > 1:
-            raise SettingError(key, f"a gripper action moves one joint, not {own}. Name it.")
+        if output.type in (*GRIPPER_TYPES, "position_topic") and len(own) > 1:
+            raise SettingError(key, f"a {output.type} moves one joint, not {own}. Name it.")
         sink = Sink(name, output, own, [joints.index(joint) for joint in own])
         if twin := next((other for other in sinks if other.topic == sink.topic), None):
             problem = (

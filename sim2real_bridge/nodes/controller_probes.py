@@ -62,10 +62,13 @@ class TrajectoryProbe:
         """They are read again only between runs: a controller must be stopped to change them."""
         if commanding or not (owners := self._node.publisher_names(self._watch.topic)):
             return self._problem
-        if owners[0] != self._owner:
+        # The middleware forgets a node's name for good when the network was down for a while.
+        if "_NODE_NAME_UNKNOWN_" in (owner := owners[0]):
+            owner = self._node.resolve_topic_name(self._watch.sink.controller)
+        if owner != self._owner:
             for question in self._questions:
                 self._node.destroy_client(question.client)
-            self._owner, self._next_s = owners[0], 0.0
+            self._owner, self._next_s = owner, 0.0
             self._problem = f"{self._owner} has not told its parameters yet. Try again in a moment."
             self._questions = [
                 _Question(self._node, ListParameters, f"{self._owner}/list_parameters"),

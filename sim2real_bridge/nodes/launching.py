@@ -133,6 +133,30 @@ def end_with_task(*, any_exit_fails: bool) -> RegisterEventHandler:
     return RegisterEventHandler(OnProcessExit(on_exit=on_exit))
 
 
+def state_publisher(context: LaunchContext, urdf: str, sim_time: bool) -> Node:
+    return Node(
+        package="robot_state_publisher",
+        executable="robot_state_publisher",
+        namespace=context.launch_configurations["namespace"],
+        parameters=[{"robot_description": _typed(urdf), "use_sim_time": sim_time}],
+    )
+
+
+def goals_argument() -> DeclareLaunchArgument:
+    return DeclareLaunchArgument("goals", default_value="0", description="To score; 0 for no end.")
+
+
+def task(context: LaunchContext, deployment: Deployment, sim_time: bool) -> list[Any]:
+    """reach_task with that many goals, if the parameters describe one."""
+    from sim2real_bridge.sim.task import ReachTask  # MuJoCo is slow to import
+
+    if not deployment.parameters.task:
+        return []
+    counted = load(context, numbers(context, goals="task.goals"))
+    ReachTask(counted)  # finds any mistake in the task before a node starts
+    return [node(context, "reach_task", counted, sim_time), end_with_task(any_exit_fails=False)]
+
+
 def domain_argument() -> DeclareLaunchArgument:
     return DeclareLaunchArgument(
         "domain_id",

@@ -8,7 +8,7 @@ from control_msgs import action
 from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64, Float64MultiArray
 
 from sim2real_bridge.contract.outputs import Sink
 from sim2real_bridge.contract.quantities import Array
@@ -63,6 +63,13 @@ class JointStatePort(TopicPort):
         message = JointState(name=self._sink.joints, position=doubles(values))
         message.header.stamp = time_message(now_ns)
         self._publisher.publish(message)
+
+
+class PositionPort(TopicPort):
+    MESSAGE = Float64
+
+    def send(self, values: Array, now_ns: int) -> None:
+        self._publisher.publish(Float64(data=float(values[0])))
 
 
 class PosePort(TopicPort):
@@ -122,6 +129,7 @@ def make_port(node: BridgeNode, sink: Sink) -> Port:
     kinds: dict[str, Callable[[BridgeNode, Sink], Port]] = {
         "forward_position": ForwardPort,
         "joint_state": JointStatePort,
+        "position_topic": PositionPort,
         "pose": PosePort,
     }
     return kinds.get(sink.type, GripperPort)(node, sink)

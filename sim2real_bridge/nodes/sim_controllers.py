@@ -7,7 +7,7 @@ from control_msgs.msg import JointTrajectoryControllerState
 from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionServer
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 from sim2real_bridge.contract.outputs import GRIPPER_TYPES, Sink
@@ -22,6 +22,7 @@ MESSAGES = {
     "joint_trajectory": JointTrajectory,
     "forward_position": Float64MultiArray,
     "joint_state": JointState,
+    "position_topic": Float64,
     "pose": PoseStamped,
 }
 
@@ -69,6 +70,8 @@ class Controller:
         sink, joints = self._sink, self._sink.joints
         if isinstance(message, JointTrajectory):
             self._robot.command(_read_trajectory(message, joints), sink)
+        elif isinstance(message, Float64):
+            self._robot.hold(np.array([message.data]), sink)
         elif isinstance(message, PoseStamped):
             self._robot.hold(np.concatenate(list(read_pose(message.pose).values())), sink)
         else:

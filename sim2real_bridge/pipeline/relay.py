@@ -359,8 +359,9 @@ class Relay(ABC):
         self._warnings["intervention"] = (now_ns, f"A limit overruled the policy: {intervention}.")
         in_a_row = counts.consecutive_interventions
         if in_a_row * self.speed_scale > self._guards.max_consecutive_interventions:
+            suspect = "goal" if cause is Cause.WORKSPACE else "units and scale"
             reason = (
                 f"{in_a_row} limiter interventions in a row: {intervention}. Check the action's "
-                "units and scale, and the limits."
+                f"{suspect}, and the limits."
             )
             self._report([(cause, reason)])

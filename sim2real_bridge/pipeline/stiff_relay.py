@@ -159,7 +159,7 @@ class StiffRelay(Relay):
         command = self._run.stream.command
         commanded = command.at(joints.stamp_ns)
         yield from self.robot.controller_objections(command, now_ns)
-        yield from self.robot.following(command, joints)
+        yield from self.robot.following(command, joints, commanded)
         for leash in self._leashes.values():
             if leash.strain(commanded[None], joints.position)[0] > MAX_STRAIN:
                 yield (

@@ -73,6 +73,10 @@ class ControllerWatch:
             )
         if command is None:
             return
+        if not np.count_nonzero(
+            np.abs(command.at(stamp_ns)[columns] - reference) > self._tolerance
+        ):
+            return
         low, high = command.span(
             stamp_ns - REFERENCE_TIME_SLACK_NS, stamp_ns + REFERENCE_TIME_SLACK_NS
         )

@@ -57,7 +57,12 @@ class RobotWatch:
         for controller in self.controllers:
             yield from controller.objections(command, now_ns)
 
-    def following(self, command: Spline, joints: Joints) -> Iterator[Objection]:
+    def following(self, command: Spline, joints: Joints, commanded: Array) -> Iterator[Objection]:
+        """`commanded` is at the joints' stamp. Mostly they are near it, and the past is spared."""
+        if not np.count_nonzero(
+            np.abs(joints.position[: len(commanded)] - commanded) > self._max_error
+        ):
+            return
         span = command.span(joints.stamp_ns - self._lag_ns, joints.stamp_ns + joints.skew_ns)
         if problem := self._following_error(joints, *span):
             yield Cause.FOLLOWING_ERROR, problem

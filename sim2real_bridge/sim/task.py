@@ -90,7 +90,9 @@ class ReachTask:
         if self.start_ns is None or self.finished:
             return error_m
         left_ns = self.start_ns + (len(self.scores) + 1) * self._goal_ns - time_ns
-        if left_ns <= 0:
+        if left_ns > self._goal_ns + to_ns(1.0):  # the simulator was reset: this goal starts again
+            self.start_ns, self._score = time_ns - len(self.scores) * self._goal_ns, None
+        elif left_ns <= 0:
             self.scores.append(self._score or Score(error_m))
             self._score = None
         elif left_ns <= to_ns(task.hold_s):

@@ -202,6 +202,16 @@ def test_a_controller_that_rejects_our_messages_shows_in_its_reference(armed, ga
     assert rig.cause == cause
 
 
+@pytest.mark.parametrize(("skew_ms", "cause"), [(10, None), (14, "controller")])
+def test_a_reference_may_be_a_little_ahead_of_its_stamp(armed, skew_ms, cause):
+    rig = armed(PATIENT)
+    rig.run(0.26, [0.9, 0.0])
+    rig.silent.add("controller")
+    rig.report(rig.relay.commanded(rig.now_ns + skew_ms * MS))
+    rig.run(0.02, [0.9, 0.0])
+    assert rig.cause == cause
+
+
 @pytest.mark.parametrize(
     ("report", "words"),
     [

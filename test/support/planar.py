@@ -19,6 +19,7 @@ OUTPUTS = {
     },
     "forward_position": {"outputs.arm": {"type": "forward_position", "rate_hz": 100.0}},
     "joint_state": {"outputs.arm.type": "joint_state"},
+    "position_topic": {f"outputs.{j}": {"type": "position_topic", "joints": [j]} for j in "ab"},
     "gripper_action": {
         "outputs.arm.type": "joint_trajectory",
         "outputs.hand": {"type": "gripper_action", **HAND},
