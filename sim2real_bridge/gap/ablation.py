@@ -192,16 +192,13 @@ def _reversals(kind: str, pair: dict[str, Samples], factors: list[Factor]) -> It
     """Both rankings must be clear, so noise between two equal candidates is no reversal."""
     names, (first, second) = list(pair), pair.values()
     rank = {key: better(first[key], second[key]) for key in first}
-    steps: list[tuple[str | None, str, Key, Key]] = [
-        step
-        for f in factors
-        for step in (
-            (f.name, "nominal", NOMINAL, ("nominal", f.name)),
-            (f.name, "target", ("target", f.name), TARGET),
-        )
-    ][: 1 if len(factors) == 1 else None]
+    steps: list[tuple[str | None, str, Key, Key]] = []
+    for factor in factors:
+        steps.append((factor.name, "nominal", NOMINAL, ("nominal", factor.name)))
+        if len(factors) > 1:  # else it is the same step
+            steps.append((factor.name, "target", ("target", factor.name), TARGET))
     found = [step for step in steps if rank[step[2]] * rank[step[3]] < 0]
     if not found and rank[NOMINAL] * rank[TARGET] < 0:
         found = [(None, "nominal", NOMINAL, TARGET)]
-    for factor, around, without, _ in found:
-        yield Reversal(kind, factor, around, *names[:: rank[without]])
+    for name, around, without, _ in found:
+        yield Reversal(kind, name, around, *names[:: rank[without]])

@@ -47,6 +47,7 @@ class Subject:
         bridged = rest.pop("bridge", True)
         self._driver = BridgeDriver if bridged else RawDriver
         self.deployment: Deployment | None = None
+        self._target: Any = None  # the user's own policy object
         with self._errors():
             if not (isinstance(bridged, bool) and isinstance(self._location, str)):
                 raise FileError(
@@ -77,6 +78,7 @@ class Subject:
             return [*own, _file_of(self._location, self._file.parent)]
         parameters, folder = deployment.parameters, deployment.contract_file.parent
         robot = [parameters.robot.urdf, parameters.robot.mujoco_model, parameters.sim.model]
+        robot.append(parameters.robot.identified)
         places = [
             deployment.origin,
             str(deployment.contract_file),
@@ -122,9 +124,10 @@ class Subject:
             return getattr(self._target, rest, None)
         if self.deployment is None:
             return None
-        root, path = self.deployment.parameters, name
+        root: Any = self.deployment.parameters
+        path = name
         if group == "contract":
-            root, path = self.deployment.contract, rest  # type: ignore[assignment]
+            root, path = self.deployment.contract, rest
         return reduce(
             lambda node, key: node.get(key) if isinstance(node, dict) else getattr(node, key, None),
             path.split("."),

@@ -1,6 +1,7 @@
 """Runs a study's episodes, each only once, on common random numbers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,7 +70,7 @@ class Sweep:
 
     def run(self, stage: str, conditions: Sequence[Condition], seeds: range) -> list[Sample]:
         """A sample for each condition. Episode k has the same seed in all of them."""
-        keys, jobs, run = [], {}, self.plan.study.run
+        keys, jobs, run = [], dict[str, Job](), self.plan.study.run
         for settings, gaps in conditions:
             recipe = make_recipe(self.plan.stamp, run, self.plan.file, settings)
             name = digest(recipe.name, gaps)
@@ -99,5 +100,8 @@ def open_sweep(
         finished = True
     except KeyboardInterrupt:
         raise BridgeError("Interrupted. Run the same command to go on from here.") from None
+    except BrokenExecutor:
+        problem = "A worker died, from a crash in native code or for lack of memory."
+        raise BridgeError(f"{problem} Run again, with fewer --workers, to go on.") from None
     finally:
         journal.close(finished)

@@ -1,5 +1,7 @@
 """One episode of a Gymnasium environment, and its score."""
 
+import pickle
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +11,7 @@ from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.contract.schema import SettingError
 from sim2real_bridge.contract.study import Run
 from sim2real_bridge.sim.outcome import Margins, Outcome
+from sim2real_bridge.sim.world_physics import instability
 from sim2real_bridge.sim.wrappers import RandomWorlds
 
 MAX_STEPS = 1_000_000
@@ -57,5 +60,8 @@ class EnvEpisode:
             reason = "" if self._terminated else "Time ran out."
         else:
             reason = "The episode terminated." if self._terminated else ""
-        reason = stopped or reason
-        return Outcome(not reason, -self._return, dict(self._margins), reason, interventions)
+        has_physics = self.env.layout.model is not None
+        unstable = instability(self.env.get_wrapper_attr("data")) if has_physics else ""
+        reason = unstable or stopped or reason
+        end = zlib.crc32(pickle.dumps(self.observation))
+        return Outcome(not reason, -self._return, dict(self._margins), reason, interventions, end)

@@ -202,6 +202,16 @@ def test_a_controller_that_rejects_our_messages_shows_in_its_reference(armed, ga
     assert rig.cause == cause
 
 
+@pytest.mark.parametrize(("skew_ms", "cause"), [(10, None), (14, "controller")])
+def test_a_reference_may_be_a_little_ahead_of_its_stamp(armed, skew_ms, cause):
+    rig = armed(PATIENT)
+    rig.run(0.26, [0.9, 0.0])
+    rig.silent.add("controller")
+    rig.report(rig.relay.commanded(rig.now_ns + skew_ms * MS))
+    rig.run(0.02, [0.9, 0.0])
+    assert rig.cause == cause
+
+
 @pytest.mark.parametrize(
     ("report", "words"),
     [
@@ -226,8 +236,7 @@ def test_a_controller_that_never_reported_blocks_arming(tmp_path):
 
 
 def test_a_continuous_joint_that_is_reported_wrapped_is_not_shaking(tmp_path):
-    limits = {"velocity": 2.5, "acceleration": 15.0, "jerk": 500.0}
-    parameters = {"limits.all": limits, "limits.b": {"min_position": -1.0, "max_position": 1.0}}
+    parameters = {"limits.a.max_position": 10.0}
     rig = Rig(deployment(tmp_path, {"joint_types.a": "continuous"}, parameters), [3.14, 0.0])
     assert rig.arm()
     for step in range(150):
