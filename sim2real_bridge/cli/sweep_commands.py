@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sim2real_bridge.cli.common import Json, Seed, finish
+from sim2real_bridge.cli.common import Json, ReportFile, Seed, finish
 
 app = typer.Typer()
 
@@ -24,9 +24,6 @@ Overrides = Annotated[
         help="Override a key of the worlds file, such as target.mass_ratio, or a setting, such as "
         "robot.prediction; may be repeated.",
     ),
-]
-ReportFile = Annotated[
-    Path | None, typer.Option("--report", help="A new HTML file for the report.")
 ]
 Workers = Annotated[int | None, typer.Option(min=1, max=1024, help="Default: one for each core.")]
 Dask = Annotated[str, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]

@@ -7,10 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rich import progress
-from rich.console import Console
-
 from sim2real_bridge.cli.options import parse_settings
+from sim2real_bridge.cli.progress import progress_bar
 from sim2real_bridge.contract.files import require_new, resolve
 from sim2real_bridge.contract.study import Study
 from sim2real_bridge.gap import ablation_report, tuning_report
@@ -86,16 +84,8 @@ def _publish(
 @contextmanager
 def _progress() -> Iterator[Progress]:
     """A bar on a terminal; in a log, a line now and then."""
-    console = Console(stderr=True)
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with progress_bar(counts=True) as bar:
+        console = bar.console
         task, shown, next_line_s = bar.add_task("starting"), "", 0.0
 
         def show(stage: str, done: int, total: int) -> None:
