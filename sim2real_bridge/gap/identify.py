@@ -141,6 +141,12 @@ def judge(servo: Servo | None) -> JointResult:
             result.values[name] = interval(estimate, -np.inf if name in SIGNED else 0.0)
         else:
             vague.append(name)
+    both = servo.sum_of(P.DEAD_BAND, P.FRICTION)
+    if {"dead_band_rad", "friction_rad"}.intersection(vague) and both.reach < both.value / 2:
+        vague = [name for name in vague if name not in ("dead_band_rad", "friction_rad")]
+        result.values.pop("friction_rad", None)
+        result.values["dead_band_rad"] = interval(both, 0.0)
+        result.notes.append("Dead band and friction cannot be told apart. dead_band_rad is both.")
     if vague:
         result.notes.append(
             f"The motion was too poor to tell {', '.join(vague)}. {EXCITE}, with a larger "

@@ -21,6 +21,7 @@ from sim2real_bridge.trace.trace import Trace
 
 MAX_ROWS = 3000
 PRIOR_SHARE = 1.0  # how far the model's masses are believed to be off, as a standard deviation
+ROTOR_SHARE = 0.02  # of a joint's inertia: the least that its armature may be off
 MAX_MASS_REACH, MAX_REACH = 0.15, 0.3
 MIN_MASS_KG = 1e-3
 MAX_UNEXPLAINED = 0.3
@@ -84,9 +85,12 @@ def fit_rigid(result: Identification, trace: Trace, nominal: Nominal) -> None:
     )
     inertial, weight = _efforts_by_body(model, ids, bodies, motion)
     # A drive reports the weight that it bears, unless a controller or a simulator takes it out.
+    armature, inertia = (v[model.jnt_dofadr[ids]] for v in (model.dof_armature, model.dof_M0))
+    # A model without actuators, such as a URDF, says nothing of the rotors.
+    rotors = armature, np.maximum(armature, ROTOR_SHARE * inertia) if model.nu else np.inf * inertia
     variants = [(inertial + weight, 0), (inertial + weight, weight.sum(axis=2)), (inertial, 0)]
     fits = [
-        _fit(per_body, motion.effort + taken, motion, model.dof_armature[model.jnt_dofadr[ids]])
+        _fit(per_body, motion.effort + taken, motion, rotors)
         for per_body, taken in variants
     ]
     values, errors, unexplained = min(fits, key=lambda fit: fit[2])
@@ -187,10 +191,10 @@ def _efforts_by_body(
 
 
 def _fit(
-    per_body: Array, effort: Array, motion: Smoothed, armature: Array
+    per_body: Array, effort: Array, motion: Smoothed, rotors: tuple[Array, Array]
 ) -> tuple[Array, Array, float]:
     """Each body's extra share of mass and each joint's PER_JOINT, their errors, and the rest."""
-    rows, joints, bodies = per_body.shape
+    (rows, joints, bodies), (armature, armature_doubt) = per_body.shape, rotors
     features = np.zeros((joints, rows, bodies + joints * len(PER_JOINT)))
     features[..., :bodies] = per_body.swapaxes(0, 1)
     # A driver's effort may be stamped a little early or late: that is its slope.
@@ -202,6 +206,7 @@ def _fit(
     target = (effort - per_body.sum(axis=2) - armature * motion.acceleration).T
     prior, spread = np.zeros(features.shape[2]), motion.effort.std(axis=0) + 1e-9
     prior[:bodies] = PRIOR_SHARE**-2
+    prior[bodies + PER_JOINT.index("armature") :: len(PER_JOINT)] = armature_doubt**-2
     noise = 0.1 * spread
     for _ in range(3):  # each joint is weighted by how well it fits, and how many samples count
         weighted = (features / noise[:, None, None]).reshape(joints * rows, -1)

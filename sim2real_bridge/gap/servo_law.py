@@ -21,7 +21,7 @@ from sim2real_bridge.gap import uncertainty
 from sim2real_bridge.gap.uncertainty import Estimate
 from sim2real_bridge.trace.trace import Trace
 
-BLOCK_S, SETTLE_S = 0.01, 0.03
+BLOCK_S, SETTLE_S, SKEW_S = 0.01, 0.03, 0.001
 MIN_BLOCKS, PIECES, PIECE_BLOCKS = 25, 30, 60
 DELAYS_S = np.append(np.arange(-0.005, 0.06, 0.0025), np.arange(0.06, 0.5, 0.01))
 # In the order in which they are believed, where two explain a run equally well.
@@ -160,7 +160,11 @@ class JointRun:
         found, covariance, left = uncertainty.regress(terms, effort, neighbours)
         if left.std() > 0.3 * effort.std():  # the noise is larger than the spring's stretch
             return uncertainty.UNKNOWN, uncertainty.UNKNOWN
-        errors = np.sqrt(np.diag(covariance))
+        # What is left may also be a law that is slightly off, which more samples do not cure.
+        # So may an effort that was stamped a little late: its damping then has another velocity.
+        change = np.gradient(gaussian_filter1d(self._blocks(self._speed), 2), self.time_s)
+        doubt = left.var() / effort.var() + SKEW_S * abs(found[1]) * change.std() / effort.std()
+        errors = np.hypot(np.sqrt(np.diag(covariance)), found * doubt)
         return Estimate(found[0], errors[0]), Estimate(found[1], errors[1])
 
     def explain(self, start: Law, usual_cost: float, least: float) -> tuple[Law, list[Change]]:

@@ -56,7 +56,10 @@ def read_table(file: Path, progress: Progress) -> Trace:
         raise FileError(file, "", "is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     if not blocks:
         raise FileError(file, "", "has no rows under its header. Is it the right file?")
-    return _trace(file, table.columns, np.vstack(blocks))
+    values, kinds = np.vstack(blocks), [column.kind for column in table.columns]
+    timeless = np.isnan(values[:, kinds.index("time")]).sum()
+    notes = [f"{file.name}: {timeless} rows without a time were left out."] * bool(timeless)
+    return replace(_trace(file, table.columns, values), notes=notes)
 
 
 class _Table:

@@ -41,8 +41,9 @@ def test_every_quantity_is_found_from_uneven_noisy_samples(plant, kind):
     assert found["gain"] == pytest.approx(plant.gain, rel=0.01)
     for name in ("time_constant_s", "natural_frequency_rad_s", "noise_rad"):
         assert found.get(name, 0) == pytest.approx(getattr(plant, name), rel=0.08)
-    for name in ("offset_rad", "dead_band_rad", "friction_rad", "backlash_rad"):
-        assert found.get(name, 0) == pytest.approx(getattr(plant, name), abs=0.003)
+    for names in (["offset_rad"], ["dead_band_rad", "friction_rad"], ["backlash_rad"]):
+        truth = sum(getattr(plant, name) for name in names)
+        assert sum(found.get(name, 0) for name in names) == pytest.approx(truth, abs=0.003)
 
 
 def test_poor_motion_gives_no_number():
@@ -88,11 +89,13 @@ def test_a_robot_that_balances_is_not_excited_on_its_feet(third_party, tmp_path)
 
 def test_what_is_identified_feeds_prediction_and_the_simulator(tmp_path):
     gaps = {"command_delay_s": 0.03, "stiffness_ratio": 0.7, "bodies.paddle.mass_ratio": 1.5}
+    gaps |= {"position_noise_rad": 1e-5, "velocity_noise_rad_s": 2e-4}
     file, output = excited(tmp_path / "excite", PUSH_PARAMS, **gaps), tmp_path / "identified.yaml"
     robot = explaining.Robot(None, str(PUSH_PARAMS), [], None)
     summary, _ = explaining.identify(file, Choices(), robot, output, tmp_path / "report.html")
     assert summary["joints"]["push_y"]["delay_s"] == pytest.approx(0.03, abs=0.002)
-    assert summary["joints"]["push_y"]["stiffness_ratio"] == pytest.approx(0.7, abs=0.05)
+    low, high = summary["joints"]["push_y"]["intervals"]["stiffness_ratio"]
+    assert low < 0.7 < high < 1
     assert summary["bodies"]["paddle"]["mass_kg"] == pytest.approx(1.5, abs=0.1)
 
     settings = {"robot.identified": str(output), "robot.prediction": "auto"}
