@@ -46,7 +46,11 @@ class Finding:
     @property
     def strongest(self) -> list[Evidence]:
         """The best of each quantity that counts."""
-        best = {one.quantity: one for one in reversed(self.evidence) if one.score > 1}
+        best = {
+            (one.quantity.name, one.quantity.pools or one.subject): one
+            for one in reversed(self.evidence)
+            if one.score > 1
+        }
         return sorted(best.values(), key=lambda one: -one.score)[:SHOWN]
 
     @property
@@ -124,7 +128,9 @@ def diagnose(
     pairs, notes = _match(sims, reals, anyway)
     shared = {name for pair in pairs for name in task_evidence.signal_gaps(pair, {})}
     for name in set(signals or ()) - shared:
-        raise BridgeError(f"--signal {name}: the runs share no such signal. {suggest(name, shared)}")
+        raise BridgeError(
+            f"--signal {name}: the runs share no such signal. {suggest(name, shared)}"
+        )
     each = []
     for pair in pairs:
         each.append(list(with_pooled(_evidence(pair, signals or {}, notes), len(pair.sim.joints))))
@@ -203,11 +209,13 @@ def _match(
 
 def _facts(pair: Pair) -> Iterator[str]:
     for name in task_evidence.signal_gaps(pair, {}):
-        sim_s, real_s = (task_evidence.settling_s(t.signals[name], t) for t in (pair.sim, pair.real))
+        sim_s, real_s = (
+            task_evidence.settling_s(t.signals[name], t) for t in (pair.sim, pair.real)
+        )
         if sim_s is not None and real_s is not None and abs(real_s - pair.shift_s - sim_s) > 0.02:
             yield (
-                f"{name} settles at {sim_s:.2f} s in simulation and at {real_s - pair.shift_s:.2f} s "
-                f"on the robot, whose joints are {1000 * pair.lag_s:.0f} ms later."
+                f"{name} settles at {sim_s:.2f} s in simulation and at "
+                f"{real_s - pair.shift_s:.2f} s on the robot, whose joints are {1000 * pair.lag_s:.0f} ms later."
             )
     for side, trace in (("simulated", pair.sim), ("real", pair.real)):
         if trace.termination not in task_evidence.ENDED_WELL:
@@ -230,7 +238,7 @@ def _cannot_tell(pair: Pair, findings: list[Finding], signals: Mapping[str, str]
             "itself, and so does a gap in something that was not recorded."
         )
     if "contact" not in task_evidence.signal_gaps(pair, signals).values():
-        yield "No task signal such as slip is in both runs, so a contact gap is missed or named transition."
+        yield "No task signal such as slip is in both runs, so contact is missed or misnamed."
     if not has_efforts(pair):
         yield "Efforts are not in both runs, so the drive is told from its load by a fit alone."
     if not all(POLICY in delays(trace) for trace in traces):

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import signal
 
+from sim2real_bridge.contract.deployment import METRES_PER_RAD
 from sim2real_bridge.contract.errors import BridgeError
 from sim2real_bridge.contract.quantities import Array
-from sim2real_bridge.contract.deployment import METRES_PER_RAD
 from sim2real_bridge.gap import uncertainty
 from sim2real_bridge.gap.sources import start_differences
 from sim2real_bridge.trace.schema import STATUS_TOPIC
@@ -69,14 +69,16 @@ class Pair:
 
     @cached_property
     def parting(self) -> tuple[float, str] | None:
-        """When the paths first differ by more than noise, on the robot's clock, and in which joint."""
+        """When, on the robot's clock, the paths first differ beyond noise, and in which joint."""
         sim, real = self.positions()
         noise = np.hypot(*(uncertainty.white_noise(self.time_s, p) for p in (sim, real)))
         allowed = np.maximum(6 * noise, PARTED_SHARE * sim.std(axis=0).max()) + 1e-9
         if not (apart := np.abs(real - sim) / allowed).max() > 1:
             return None
         row = (apart > 1).any(axis=1).argmax()
-        return max(float(self.time_s[row] + self.shift_s), 0.0), self.sim.joints[apart[row].argmax()]
+        return max(float(self.time_s[row] + self.shift_s), 0.0), self.sim.joints[
+            apart[row].argmax()
+        ]
 
 
 def pair_up(sim: Trace, real: Trace, anyway: bool = False) -> Pair:
@@ -125,7 +127,10 @@ def _other_setup(sim: Trace, real: Trace) -> Iterator[str]:
     keys = sorted({*contracts[0], *contracts[1]} - {"model", "reference"})
     if changed := [key for key in keys if contracts[0].get(key) != contracts[1].get(key)]:
         yield f"their contracts differ in {', '.join(changed)}"
-    first = [next((s for _, s in t.topics.get(STATUS_TOPIC, ()) if s.state == "running"), None) for t in (sim, real)]
+    first = [
+        next((s for _, s in t.topics.get(STATUS_TOPIC, ()) if s.state == "running"), None)
+        for t in (sim, real)
+    ]
     if first[0] and first[1] and len({(s.stage, round(s.speed_scale, 2)) for s in first if s}) > 1:
         stages = " and ".join(f"{s.stage} at {s.speed_scale:.0%} speed" for s in first if s)
         yield f"they were armed as {stages}"
@@ -147,7 +152,7 @@ def _line_up(sim: Trace, real: Trace) -> tuple[float, float]:
 
 
 def _best_shift(one: Array, other: Array, most: int) -> tuple[int, float]:
-    """The steps by which `other` is later. At least half of the shorter one's motion must overlap."""
+    """The steps by which `other` is later. Half of the lesser motion must overlap."""
     one, other = one - one.mean(axis=0), other - other.mean(axis=0)
 
     def overlaps(a: Array, b: Array) -> Array:

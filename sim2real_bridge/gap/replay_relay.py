@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
@@ -49,13 +48,16 @@ def replay_relay(
 
     for now_ns in range(start_ns - WARM_UP_STEPS * relay.step_ns, start_ns + 1, relay.step_ns):
         look(now_ns)
+        relay.step(now_ns)  # it must have seen the robot at rest
     if not relay.arm(start_ns, first_ns, stage if stage is Stage.REDUCED else Stage.FULL):
         return 0.0, f"Arming would be refused. {' '.join(relay.blockers)}"
     for now_ns, chunk in sorted([*chunks, *steps], key=lambda event: event[0]):
         if now_ns < start_ns:
             continue
         look(now_ns)
-        taken = chunk is None or relay.on_chunk(replace(chunk, epoch=relay.supervisor.epoch), now_ns)
+        taken = chunk is None or relay.on_chunk(
+            replace(chunk, epoch=relay.supervisor.epoch), now_ns
+        )
         if taken and relay.is_due(now_ns, chunk is not None):
             for due_ns, position in _step(relay, deployment, now_ns, chunk is not None):
                 if (time_s := trace.since(due_ns)) <= trace.command.time_s[-1]:
@@ -65,7 +67,9 @@ def replay_relay(
     return None
 
 
-def _step(relay: StiffRelay | CompliantRelay, deployment: Deployment, now_ns: int, for_chunk: bool) -> list[tuple[int, Array]]:
+def _step(
+    relay: StiffRelay | CompliantRelay, deployment: Deployment, now_ns: int, for_chunk: bool
+) -> list[tuple[int, Array]]:
     if isinstance(relay, CompliantRelay):
         return [(s.stamp_ns, s.position) for s in relay.step(now_ns) if s.stiffness.any()]
     if proposal := relay.step(now_ns, for_chunk):
