@@ -215,7 +215,8 @@ def _facts(pair: Pair) -> Iterator[str]:
         if sim_s is not None and real_s is not None and abs(real_s - pair.shift_s - sim_s) > 0.02:
             yield (
                 f"{name} settles at {sim_s:.2f} s in simulation and at "
-                f"{real_s - pair.shift_s:.2f} s on the robot, whose joints are {1000 * pair.lag_s:.0f} ms later."
+                f"{real_s - pair.shift_s:.2f} s on the robot, whose joints are "
+                f"{1000 * pair.lag_s:.0f} ms later."
             )
     for side, trace in (("simulated", pair.sim), ("real", pair.real)):
         if trace.termination not in task_evidence.ENDED_WELL:

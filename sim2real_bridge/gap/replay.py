@@ -174,7 +174,7 @@ class _PolicySide:
         assert self._trace.run is not None
         theirs, ours = self._trace.run.contract["joints"], self._deployment.joints
         order, tell = [theirs.index(joint) for joint in ours], self.normalizer.on_commands
-        answered_ns = {time_ns for time_ns, _ in self._answers.values()}
+        answered_ns = {time_ns for time_ns, chunk in self._answers.values() if chunk.inference_ns}
         topics = (
             self._trace.topics.get(t, ()) for t in (schema.IN_FLIGHT_TOPIC, schema.SETPOINTS_TOPIC)
         )
@@ -185,7 +185,7 @@ class _PolicySide:
             else:
                 command, scale = read_commands(message, theirs), message.speed_scale
                 command = command and replace(command, points=command.points[:, order])
-            # One that an action set off came before the tick of that moment, as the action did.
+            # One that an earlier tick's action set off came before the tick of that moment.
             turn = 0 if time_ns in answered_ns else 2
             yield time_ns, turn, partial(tell, message.epoch, command, time_ns, scale)
 

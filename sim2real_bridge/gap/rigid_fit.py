@@ -89,10 +89,7 @@ def fit_rigid(result: Identification, trace: Trace, nominal: Nominal) -> None:
     # A model without actuators, such as a URDF, says nothing of the rotors.
     rotors = armature, np.maximum(armature, ROTOR_SHARE * inertia) if model.nu else np.inf * inertia
     variants = [(inertial + weight, 0), (inertial + weight, weight.sum(axis=2)), (inertial, 0)]
-    fits = [
-        _fit(per_body, motion.effort + taken, motion, rotors)
-        for per_body, taken in variants
-    ]
+    fits = [_fit(per_body, motion.effort + taken, motion, rotors) for per_body, taken in variants]
     values, errors, unexplained = min(fits, key=lambda fit: fit[2])
     if unexplained > MAX_UNEXPLAINED:
         result.notes.append(
