@@ -118,7 +118,7 @@ def main():
     parser.add_argument("--plants", type=int, default=150)
     parser.add_argument("--robots", type=int, default=4)
     parser.add_argument("--episodes", type=int, default=5, help="for each robot and model")
-    parser.add_argument("--seed", type=int, default=10_000, help="of the first plant")
+    parser.add_argument("--seed", type=int, default=20_000, help="of the first plant")
     parser.add_argument("--workers", type=int, default=-1)
     options = parser.parse_args()
     if options.robots and not _third_party.available():

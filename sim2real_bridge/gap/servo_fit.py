@@ -28,6 +28,9 @@ SECOND_GUESSES = [(2 * z / w, 1 / w) for w, z in product((3, 6, 12, 25, 50, 120)
 SECOND_ORDER_CHI2, NONLINEAR_CHI2 = 7.0, 11.0
 ROUGH_STEPS, MAX_STEPS = 8, 25
 NUDGES = np.array([0.02, 1e-3, 1e-3, 0.02, 0.02, 2e-3, 2e-3, 2e-3])
+# Where a joint sticks or has play, the slopes at the best fit overstate what is known.
+CORNERS_WIDEN = 2.0
+STEPPING_ERROR_S = STEP_S / 80  # the model's own, in any time that it fits
 RESOLUTION = 1e-3  # of the motion: a smaller error is not worth explaining
 MIN_MOTION_RAD, MIN_MOTION_NOISES = 1e-5, 2.0
 HELD_OUT_BLOCKS = 20  # of which every fourth is held out
@@ -215,6 +218,9 @@ class _Problem:
         covariance[np.ix_(fit.free, fit.free)] = uncertainty.covariance(
             fit.jacobian, fit.residuals, white=True
         )
+        covariance *= CORNERS_WIDEN**2 if P.DEAD_BAND in fit.free else 1.0
+        timed = [p for p in (P.DELAY, P.TIME_CONSTANT, P.INERTIA) if p in fit.free]
+        covariance[timed, timed] += STEPPING_ERROR_S**2
         noise = float(np.diff(fit.residuals).std() / np.sqrt(2))
         held_out = np.arange(count) * HELD_OUT_BLOCKS // count % 4 == 2
         # One Gauss-Newton step away lies the fit to the other samples alone.
