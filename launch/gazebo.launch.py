@@ -22,6 +22,8 @@ def start(context: LaunchContext) -> list[Action]:
     # Like its ROS side, it must find no other simulator.
     context.environment["GZ_IP"] = "127.0.0.1"
     partition = context.environment.setdefault("GZ_PARTITION", uuid.uuid4().hex)
+    models = [context.environment.get("GZ_SIM_RESOURCE_PATH"), str(FOLDER.parent)]
+    context.environment["GZ_SIM_RESOURCE_PATH"] = ":".join(filter(None, models))
     headless = [] if launching.is_on(context, "viewer") else ["-s", "--headless-rendering"]
     return [
         LogInfo(msg=f"{isolation} GZ_PARTITION={partition}."),

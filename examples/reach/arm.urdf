@@ -4,7 +4,13 @@
   <material name="blue"><color rgba="0.04 0.38 0.64 1"/></material>
   <material name="grey"><color rgba="0.75 0.75 0.78 1"/></material>
 
-  <link name="base_link">
+  <link name="base_link"/>
+  <!-- Gazebo drops a base without mass, and KDL warns of a root that has one. -->
+  <joint name="pedestal_mount" type="fixed">
+    <parent link="base_link"/>
+    <child link="pedestal"/>
+  </joint>
+  <link name="pedestal">
     <inertial>
       <mass value="4"/>
       <inertia ixx="0.01" iyy="0.01" izz="0.013" ixy="0" ixz="0" iyz="0"/>

@@ -67,6 +67,7 @@ class StiffRelay(Relay):
         self._history_ns = (deployment.max_age_ns(JOINT_STATES) or 0) + to_ns(MAX_SERVO_LAG_S)
         self._planner = Planner(deployment)
         self._run: _Run | None = None
+        self._streams = not all(sink.is_sampled for sink in deployment.sinks)
         self._gripper_goals = {
             sink.name: (sink.columns[0], GripperGoals(deployment.tolerance_scale[sink.columns[0]]))
             for sink in deployment.sinks
@@ -184,7 +185,7 @@ class StiffRelay(Relay):
             return None
         missed = max((first_ns - run.sent_ns) // self.step_ns - 1, 0)
         self.counts.missed_steps += missed
-        if self._is_congested(run, bool(missed), now_ns):
+        if self._streams and self._is_congested(run, bool(missed), now_ns):
             run.sent_ns = max(run.sent_ns, first_ns)
             return None
         run.sent_ns = max(run.sent_ns, first_ns - self.step_ns)

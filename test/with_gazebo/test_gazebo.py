@@ -3,6 +3,13 @@
 from support.files import REMOVE, ROOT, changed, save_model, write_parameters, write_yaml
 
 
+def start(graph, **arguments):
+    """At half speed, which two cores can keep up with."""
+    world = (ROOT / "examples/gazebo/world.sdf").read_text()
+    (graph.folder / "world.sdf").write_text(world.replace("time_factor>1<", "time_factor>0.5<"))
+    return graph.launch("gazebo", world=graph.folder / "world.sdf", **arguments)
+
+
 def control(graph, request):
     words = "gz service -s /world/demo/control --timeout 20000 --reqtype gz.msgs.WorldControl"
     call = graph.start(*words.split(), "--reptype", "gz.msgs.Boolean", "--req", request)
@@ -11,13 +18,13 @@ def control(graph, request):
 
 
 def test_the_demo_policy_reaches_its_targets(gazebo):
-    launch = gazebo.launch("gazebo", goals=5)
+    launch = start(gazebo, goals=5)
     gazebo.until(lambda: "running: armed" in launch.output or launch.popen.poll(), "arming")
     assert (launch.wait(), "5 of 5 goals held" in launch.output) == (0, True)
 
 
 def test_a_pause_is_no_fault_and_after_a_reset_it_can_be_armed_again(gazebo, watch):
-    launch = gazebo.launch("gazebo")
+    launch = start(gazebo)
 
     def until_another_goal_is_held():
         held = launch.output.count(" held, within")
@@ -63,10 +70,10 @@ def seeing_points(folder, binding):
 
 
 def test_the_cloud_s_x_forward_axes_are_caught_under_its_optical_label(gazebo, watch):
-    gazebo.launch("gazebo", params_file=seeing_points(gazebo.folder, {}))
+    start(gazebo, params_file=seeing_points(gazebo.folder, {}))
     watch.until_blocked_by("body axes under an optical label")
     corrected = seeing_points(gazebo.folder, {"data_axes": "body"})
     for process in gazebo.processes:
         process.close()
-    gazebo.launch("gazebo", params_file=corrected)
+    start(gazebo, params_file=corrected)
     gazebo.arm()
