@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from sim2real_bridge.cli import trace_commands
 from sim2real_bridge.cli.common import Json, ParamsFile, Policy, Seed, Settings, finish
+from sim2real_bridge.cli.sweep_commands import app as sweeps
 from sim2real_bridge.contract.errors import BridgeError
 
 app = typer.Typer(
@@ -17,18 +19,27 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+Record = Annotated[Path | None, typer.Option(help="A new .mcap file for its trace.")]
 
 
 @app.command()
 def demo(
     plot: Annotated[Path, typer.Option(help="Where the plot goes.")] = Path("sim2real_demo.png"),
+    record: Record = None,
     seed: Seed = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Reach for targets with the demo arm under 65 ms of delay, on simulated time."""
     params_file = "package://sim2real_bridge/config/demo.yaml"
-    run(params_file=params_file, plot=plot, seed=seed, settings=settings, as_json=as_json)
+    run(
+        params_file=params_file,
+        plot=plot,
+        record=record,
+        seed=seed,
+        settings=settings,
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -49,6 +60,10 @@ def run(
         ),
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Plot it beside the raw actions.")] = None,
+    record: Record = None,
+    identified: Annotated[
+        Path | None, typer.Option(help="Simulate the robot that `sim2real identify` found.")
+    ] = None,
     seed: Seed = None,
     settings: Settings = None,
     as_json: Json = False,
@@ -58,7 +73,10 @@ def run(
 
     overrides = (settings or []) + ([] if seed is None else [f"sim.seed={seed}"])
     finish(
-        *simulate.run(policy, params_file, overrides, constants or [], duration_s, plot), as_json
+        *simulate.run(
+            policy, params_file, overrides, constants or [], duration_s, plot, record, identified
+        ),
+        as_json,
     )
 
 
@@ -97,6 +115,9 @@ def check(
     finish(*preflight.report(checks), as_json)
 
 
+app.add_typer(sweeps)
+
+
 @app.command(name="import")
 def import_(
     path: Annotated[Path, typer.Argument(help="A training run's export or folder, or a URDF.")],
@@ -119,6 +140,9 @@ def import_(
     from sim2real_bridge.cli import importing
 
     finish(*importing.run(path, output, settings or [], answers, limits or []), as_json)
+
+
+app.add_typer(trace_commands.app)
 
 
 def main() -> None:

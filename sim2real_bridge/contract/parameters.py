@@ -18,8 +18,11 @@ from sim2real_bridge.contract.safety_parameters import (
 )
 from sim2real_bridge.contract.schema import Count, Flag, Live, Range, Section
 from sim2real_bridge.contract.sources import Axes
+from sim2real_bridge.contract.trace_parameters import Drift, Record
+from sim2real_bridge.contract.world import JointGaps, World
 
 ALL_JOINTS = "all"
+MAX_ACTUATOR_S = 0.12
 COMPLIANT_OSCILLATION_HZ = 8.0
 
 
@@ -40,6 +43,11 @@ class Robot(Section):
         "",
         description="For compliant joints: a MuJoCo file with a position actuator on each joint, "
         "to predict with. A floating base needs one, with a floor.",
+    )
+    identified: str = Field(
+        "",
+        description="What `sim2real identify` wrote. Prediction takes its delay, and for compliant "
+        "joints its servo and masses too.",
     )
     setpoint_topic: str = Field("joint_setpoints", description="Where compliant joints listen.")
     controller: str = Field(
@@ -152,7 +160,7 @@ class Latency(Section):
 
     inference_s: float = Field(0.005, ge=0, le=60, description="From observation to action [s].")
     actuator_s: Live[float] = Field(
-        0.0, ge=0, le=0.12, description="From a command to its effect [s]."
+        0.0, ge=0, le=MAX_ACTUATOR_S, description="From a command to its effect [s]."
     )
     uncompensated_s: Live[float] = Field(
         0.0,
@@ -206,8 +214,8 @@ class Realtime(Section):
     cpus: list[Count] = Field([], description="The cores to pin it to. Unset, any.")
 
 
-class SimJoint(Section):
-    """One simulated joint, under its name."""
+class SimJoint(JointGaps):
+    """One simulated joint, under its name. A gap given here replaces that of all joints."""
 
     start_position: float | None = Field(
         None, description="Unset, it is the contract's default position [rad or m]."
@@ -220,7 +228,7 @@ class SimJoint(Section):
     )
 
 
-class Sim(Section):
+class Sim(World):
     """The simulated robot. Ignored on hardware. Delays are rounded up to its step."""
 
     model: str = Field("", description="A MuJoCo file to simulate, in place of the robot's own.")
@@ -228,19 +236,7 @@ class Sim(Section):
     viewer: Flag = Field(False, description="Show the robot in a window.")
     speed: float = Field(1.0, ge=0.01, le=10, description="Of its /clock, against real time.")
     step_s: float = Field(0.005, ge=0.001, le=0.02, description="Period of its clock [s].")
-    sensor_delay_s: float = Field(0.0, ge=0, le=5, description="Age of joint states and tf [s].")
-    camera_delay_s: float = Field(0.0, ge=0, le=5, description="Age of what a camera sees [s].")
-    inference_delay_s: float = Field(0.0, ge=0, le=5, description="Time that inference takes [s].")
-    command_delay_s: float = Field(0.0, ge=0, le=5, description="Controller to servo [s].")
-    jitter: float = Field(0.0, ge=0, le=1, description="Each delay varies by up to this share.")
-    position_noise_rad: float = Field(0.0, ge=0, le=1, description="Standard deviation [rad].")
-    velocity_noise_rad_s: float = Field(0.0, ge=0, le=10, description="Standard deviation [rad/s].")
-    attitude_noise_rad: float = Field(
-        0.0, ge=0, le=1, description="Of a floating base's IMU [rad]."
-    )
-    gyro_noise_rad_s: float = Field(0.0, ge=0, le=10, description="Of that IMU's rate [rad/s].")
-    odometry_noise_m_s: float = Field(0.0, ge=0, le=10, description="Of its velocity [m/s].")
-    joints: dict[str, SimJoint] = Field({}, description="Per-joint settings.")
+    joints: dict[str, SimJoint] = Field({}, description="Per-joint settings.")  # type: ignore[assignment]
 
 
 class Task(Section):
@@ -284,6 +280,8 @@ class Parameters(Section):
     operator: Operator = Field(Operator(), description="The external stop and the dead-man switch.")
     rollout: Rollout = Field(Rollout(), description="The stages before full speed.")
     realtime: Realtime = Field(Realtime(), description="Scheduling of the relay.")
+    record: Record = Field(Record(), description="Traces.")
+    drift: Drift = Field(Drift(), description="The drift monitor.")
     sim: Sim = Field(Sim(), description="The simulated robot.")
     task: Task | None = Field(None, description="Goals for a simulated or mock robot.")
 
