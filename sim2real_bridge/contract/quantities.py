@@ -25,3 +25,9 @@ def wrap(angles_rad: Array, where: Mask) -> Array:
     if not np.count_nonzero(where):
         return angles_rad
     return np.asarray(angles_rad - where * (2 * np.pi) * np.rint(angles_rad / (2 * np.pi)))
+
+
+def within(values: Array, lowest: Array, highest: Array) -> Array:
+    """np.clip without its overhead. Nested inline, this takes mypy minutes."""
+    raised: Array = np.maximum(values, lowest)
+    return np.minimum(raised, highest)

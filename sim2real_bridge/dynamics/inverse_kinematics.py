@@ -10,7 +10,7 @@ import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import SensorError
-from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.contract.quantities import Array, Mask, within
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.frames.transform import Transform
 
@@ -42,15 +42,12 @@ class InverseKinematics:
             self._tree.require_known_pose(tool.frame, tool.link)
         self._limits = deployment.limits
         self._reach = SPEED_SHARE * deployment.limits.velocity / deployment.contract.rate_hz
-        self._weights = np.concatenate(
-            [
-                [1.0] * 3 + [ROTATION_WEIGHT_M * bool(tool.rotation or tool.rpy)] * 3
-                for tool in self._tools
-            ]
-        )
+        turns_m = [ROTATION_WEIGHT_M * bool(tool.rotation or tool.rpy) for tool in self._tools]
+        self._weights: Array = np.repeat([(1.0, turn_m) for turn_m in turns_m], 3)
         anywhere = np.random.default_rng(0).uniform(-1, 1, (15, len(joints)))
-        usual_m = np.median(np.linalg.svd([*map(self._jacobian, anywhere)])[1], axis=0)
-        self._floors_m = np.minimum(FLOOR_M, FLOOR_SHARE * usual_m[usual_m > NUDGE_RAD])
+        values_m: Array = np.linalg.svd(self._jacobians(anywhere))[1]
+        usual_m: Array = np.median(values_m, axis=0)
+        self._floors_m: Array = np.minimum(FLOOR_M, FLOOR_SHARE * usual_m[usual_m > NUDGE_RAD])
 
     def poses(self, position: Array) -> list[Transform]:
         self._tree.move(position)
@@ -68,13 +65,14 @@ class InverseKinematics:
                 break
             jacobian = self._jacobian(position)
             change = _damped_solution(jacobian, error)
-            stuck = np.where(change > 0, position >= highest, position <= lowest)
+            stuck: Mask = np.where(change > 0, position >= highest, position <= lowest)
             rows, needed = self._floors(position, jacobian, change)
             if stuck.any() or len(rows):
                 change = _damped_solution(jacobian * ~stuck, error, rows * ~stuck, needed)
-            travel = np.clip(position + change, lowest, highest) - start
+            travel: Array = within(position + change, lowest, highest) - start
             # All joints slow down together, so that the tool keeps its direction.
-            trial = start + travel / max(np.max(np.abs(travel) / self._reach), 1.0)
+            excess = float((np.abs(travel) / self._reach).max())
+            trial: Array = start + travel / max(excess, 1.0)
             if (left := self._error(trial, wanted)) @ left >= error @ error:
                 break
             position, error = trial, left
@@ -85,16 +83,19 @@ class InverseKinematics:
         rows = np.vstack([self._tree.jacobian(tool.frame, tool.link) for tool in self._tools])
         return np.asarray(rows * self._weights[:, None] * self.moved)
 
+    def _jacobians(self, positions: Array) -> Array:
+        return np.array([self._jacobian(position) for position in positions])
+
     def _floors(self, position: Array, jacobian: Array, change: Array) -> tuple[Array, Array]:
         """Equations that hold each singular value which `change` would take below its floor."""
         left, values_m, right = np.linalg.svd(jacobian, full_matrices=False)
         room_m = np.maximum(values_m[: len(self._floors_m)] - self._floors_m, 0)
-        if not len(near := np.flatnonzero(room_m < values_m[0] * np.abs(change).sum())):
+        furthest_m = float(values_m[0]) * float(np.abs(change).sum())
+        if not len(near := np.flatnonzero(room_m < furthest_m)):
             return np.zeros((0, len(position))), np.zeros(0)
-        nudged = [*map(self._jacobian, position + NUDGE_RAD * np.eye(len(position)))]
-        slopes = (
-            np.einsum("rk,jrc,kc->kj", left[:, near], nudged - jacobian, right[near]) / NUDGE_RAD
-        )
+        nudges: Array = NUDGE_RAD * np.eye(len(position))
+        bends: Array = (self._jacobians(position + nudges) - jacobian) / NUDGE_RAD
+        slopes: Array = np.einsum("rk,jrc,kc->kj", left[:, near], bends, right[near])
         sinking = slopes @ change < -room_m[near]
         return slopes[sinking], -room_m[near][sinking]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.quantities import Array, to_ns, to_s
+from sim2real_bridge.contract.quantities import Array, to_ns, to_s, within
 from sim2real_bridge.motion.limiter import TOLERANCE, Limiter, state_after
 from sim2real_bridge.motion.tracker import Tracker
 
@@ -53,12 +53,12 @@ class Planner:
     def step(self, settled: Array, plan: Array, last_paced: Array | None) -> Step:
         """From the last three control points. `last_paced` is of the step before, if it ran."""
         limits, reach = self._limits, self._reach
-        allowed = np.minimum(np.maximum(plan, limits.min_position), limits.max_position)
+        allowed = within(plan, limits.min_position, limits.max_position)
         # The tracker is shown the plan as the speed limits let it unfold.
         previous = settled[-1] if last_paced is None else last_paced
-        reachable = np.minimum(np.maximum(allowed, previous - reach), previous + reach)
+        reachable = within(allowed, previous - reach, previous + reach)
         paced = reachable[0]
-        reachable[1:] = np.minimum(np.maximum(allowed[1:], paced - reach[:-1]), paced + reach[:-1])
+        reachable[1:] = within(allowed[1:], paced - reach[:-1], paced + reach[:-1])
         intervention = self._intervention(
             plan[0].tolist(), allowed[0].tolist(), paced.tolist(), settled[-1].tolist()
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real_bridge.contract.limits import Limits
-from sim2real_bridge.contract.quantities import Array, Mask
+from sim2real_bridge.contract.quantities import Array, Mask, within
 from sim2real_bridge.motion.limiter import TOLERANCE
 
 
@@ -28,7 +28,7 @@ def slew(previous: Array, target: Array, max_speed: Array, step_s: float) -> tup
     """
     reach = max_speed * step_s
     wanted = np.where(np.isfinite(target), target, previous)
-    command = np.minimum(np.maximum(wanted, previous - reach), previous + reach)
+    command = within(wanted, previous - reach, previous + reach)
     return command, ~(np.abs(command - target) <= TOLERANCE)
 
 

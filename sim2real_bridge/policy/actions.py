@@ -6,7 +6,7 @@ from sim2real_bridge.contract import schema
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import PolicyError
 from sim2real_bridge.contract.policy import Contract
-from sim2real_bridge.contract.quantities import Array, wrap
+from sim2real_bridge.contract.quantities import Array, within, wrap
 
 
 class ActionMap:
@@ -73,7 +73,7 @@ class ActionMap:
         if self.extra_rows:
             later, held = np.vstack([last_target, targets]), np.vstack([targets, targets[-1]])
             targets = np.where(self._rates, later, held)
-        targets = np.minimum(np.maximum(targets, self._lowest), self._highest)
+        targets = within(targets, self._lowest, self._highest)
         if self._wrapped.any():
             turns = wrap(np.diff(targets, axis=0, prepend=observed[None]), self._wrapped)
             targets = np.where(self._wrapped, observed + turns.cumsum(axis=0), targets)

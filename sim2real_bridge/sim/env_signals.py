@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from sim2real_bridge.contract.quantities import Array, to_s
+from sim2real_bridge.contract.quantities import Array, to_s, within
 from sim2real_bridge.contract.world import EnvWorld
 from sim2real_bridge.sim.delay_line import Delay, Dropouts
 from sim2real_bridge.sim.env_layout import EnvLayout, is_picture, is_real
@@ -83,7 +83,7 @@ class Senses:
         for key, value in self._parts(observation).items():
             space, value = self._layout.parts[key], self._links[key].step(self._distort(key, value))
             if isinstance(space, spaces.Box):
-                value = np.minimum(np.maximum(value, space.low), space.high)
+                value = within(value, space.low, space.high)
                 value = np.asarray(value, space.dtype)
             seen[key] = value
         return seen if self._layout.is_dict else seen[""]
@@ -169,7 +169,7 @@ class Drive:
             self._first_action = action if self._first_action is None else self._first_action
             return self._first_action if (due := self._link.step(action)) is None else due
         action = self._link.step(np.array(action, float).ravel())
-        action = np.minimum(np.maximum(action, self._low), self._high)
+        action = within(action, self._low, self._high)
         if self._world.action_dead_band:
             action = np.where(np.abs(action) < self._world.action_dead_band, 0.0, action)
         if not self._is_direct:
@@ -181,5 +181,5 @@ class Drive:
             action = layout.to_action(wanted)
         if self._ceiling is not None:
             low, high = self._ceiling * self._low, self._ceiling * self._high
-            action = np.where(self._ceiling < 1, np.minimum(np.maximum(action, low), high), action)
+            action = np.where(self._ceiling < 1, within(action, low, high), action)
         return (action * self._strength).astype(space.dtype).reshape(space.shape or ())
