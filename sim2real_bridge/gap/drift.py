@@ -124,7 +124,7 @@ class DriftWatch:
 def drifts_within(trace: Trace, window_s: float, progress: Progress) -> list[Drift]:
     """Each drift that a monitor would have reported, once. A long run is sampled."""
     count = int(trace.duration_s // window_s)
-    watch, seen = DriftWatch(), {}
+    watch, seen = DriftWatch(), dict[str, Drift]()
     for number in np.unique(np.linspace(0, count - 1, MAX_WINDOWS).round()) if count > 2 else ():
         start_s = trace.time_s[0] + number * window_s
         watch.update(trace.during(start_s, start_s + window_s))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_bridge.contract.errors import BridgeError, suggest
 from sim2real_bridge.contract.identified import IdentifiedBody, Interval
@@ -161,7 +162,7 @@ def _implied_effort(result: Identification, trace: Trace, nominal: Nominal) -> A
 
 
 def _efforts_by_body(
-    model: mujoco.MjModel, ids: list[int], bodies: Array, motion: Smoothed
+    model: mujoco.MjModel, ids: list[int], bodies: NDArray[np.intp], motion: Smoothed
 ) -> tuple[Array, Array]:
     """(rows, joints, bodies), twice: what each body's motion takes, and what its weight does."""
     data, dofs, gravity = mujoco.MjData(model), model.jnt_dofadr[ids], model.opt.gravity.copy()

@@ -109,9 +109,8 @@ class ListeningNode(base.BridgeNode):
         if self._ticks is None:
             return walls_ns
         ticks = self._clock_ticks
-        ticks.extend(
-            (m.wall_ns, nanoseconds(self._ticks.decode(m).clock)) for m in self._ticks.take()
-        )  # type: ignore[attr-defined]
+        sent: list[Any] = self._ticks.take()
+        ticks.extend((m.wall_ns, nanoseconds(self._ticks.decode(m).clock)) for m in sent)
         if not ticks:
             return [0] * len(walls_ns)
         return [ticks[max(bisect(ticks, (wall_ns,)) - 1, 0)][1] for wall_ns in walls_ns]

@@ -49,7 +49,7 @@ def read_table(file: Path, progress: Progress) -> Trace:
             blocks = []
             for block in table.blocks():
                 blocks.append(block)
-                progress(stream.buffer.tell() / size)
+                progress(stream.buffer.tell() / size)  # type: ignore[attr-defined]
     except OSError as error:
         raise FileError(file, "", f"cannot be read ({error.strerror}). Check the path.") from None
     except (UnicodeError, csv.Error):
