@@ -1,4 +1,4 @@
-.PHONY: demo test test-torch test-gazebo lint bench docs lock
+.PHONY: demo test test-long test-torch test-gazebo lint bench docs lock
 
 # Each run gets a ROS domain of its own, so that it cannot meet a robot or another run.
 demo:
@@ -10,8 +10,11 @@ ifdef ARGS
 	tools/ros python -m pytest $(ARGS)
 else
 	tools/ros python -m pytest --ignore test/ros --numprocesses auto --maxprocesses 4 --cov
-	tools/ros python -m pytest test/ros
+	tools/ros python -m pytest test/ros -m "not long"
 endif
+
+test-long:
+	tools/ros python -m pytest test/ros -m long $(ARGS)
 
 # These need torch and LeRobot, which are several gigabytes.
 test-torch:

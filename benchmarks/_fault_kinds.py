@@ -155,11 +155,13 @@ def deactivated(scene):
 def scaled(scene, factor):
     graph, topic = scene.graph, f"{CONTROLLER}/speed_scaling_input"
     slider = graph.node.create_publisher(SpeedScalingFactor, topic, latched(1))
-    slider.publish(SpeedScalingFactor(factor=factor))
+    setting = SpeedScalingFactor(factor=factor)
+    # Repeated, since on Fast DDS the controller listens best effort.
+    timer = graph.node.create_timer(0.05, lambda: slider.publish(setting))
     yield
-    slider.publish(SpeedScalingFactor(factor=1.0))
+    setting.factor = 1.0
     graph.spin(0.5)
-    graph.node.destroy_publisher(slider)
+    timer.cancel()
 
 
 @contextmanager

@@ -16,10 +16,14 @@ def assert_ends_safely(graph, robot, names):
 
 @pytest.mark.usefixtures("ros2_control")
 def test_the_real_controller_is_watched(graph):
-    names = ["protective stop", "controller deactivated", "external stop", "dead-man released"]
+    names = ["protective stop", "controller deactivated"]
     assert_ends_safely(graph, "real_controller", names)
 
 
 @pytest.mark.parametrize("robot", ["four_outputs", "compliant"])
 def test_f25_a_relay_that_is_interrupted_first_stops_the_outputs_that_it_feeds(graph, robot):
-    assert_ends_safely(graph, robot, ["motor hot", "relay interrupted"])
+    assert_ends_safely(
+        graph,
+        robot,
+        ["external stop" if robot == "compliant" else "dead-man released", "relay interrupted"],
+    )

@@ -20,6 +20,7 @@ def test_the_demo_passes_and_ends_by_itself(graph, middleware):
     assert (graph.folder / "sim2real_demo.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.long
 def test_the_demo_fails_when_the_task_does(graph):
     params_file = demo_with(graph.folder, {"task.tolerance_m": 1e-6})
     demo = graph.launch("demo", params_file=params_file, goals=1)

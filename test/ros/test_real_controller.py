@@ -97,6 +97,7 @@ def test_freezing_the_relay_makes_no_jump(graph, watch):
     assert_within_limits(watch)
 
 
+@pytest.mark.long
 def test_the_third_party_ur10_policy_reaches_its_goals(graph, watch, third_party):
     params_file = third_party("ur10_reach") / "params.yaml"
     launch = graph.launch("mock_hardware", params_file=params_file, goals=3)
@@ -106,6 +107,7 @@ def test_the_third_party_ur10_policy_reaches_its_goals(graph, watch, third_party
     assert_within_limits(watch, velocity=np.array([2.16, 2.16, 3.15, 3.2, 3.2, 3.2]))
 
 
+@pytest.mark.long
 def test_sim_robot_interpolates_as_the_real_controller_does(graph, tmp_path):
     from support.files import REMOVE
     from support.graph import CONTROLLER, Watch

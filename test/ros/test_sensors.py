@@ -57,10 +57,12 @@ class Robot:
 
 
 def hear_verdicts(graph):
+    from sim2real_bridge.nodes.base import best_effort
+
     """Returns a function that gives the normalizer's newest words."""
     from sim2real_bridge.msg import Verdict
 
-    verdicts = graph.collect(Verdict, "verdicts")
+    verdicts = graph.collect(Verdict, "verdicts", best_effort(100))
     return lambda: (
         " ".join([*verdicts[-1].problems, *verdicts[-1].warnings]) if verdicts else "none yet"
     )
@@ -113,7 +115,10 @@ def test_a_third_party_policy_matches_its_reference_from_shuffled_ros_messages(
     actions = graph.collect(msg.ActionChunk, "policy_action")
     as_recorded = ("-p", "robot.emulate_servo:=false", "-p", "robot.prediction:=none")
     graph.run(
-        "observation_normalizer_and_policy_runner", folder / "params.yaml", *SIM_TIME, *as_recorded
+        "frame_checker_and_observation_normalizer_and_policy_runner",
+        folder / "params.yaml",
+        *SIM_TIME,
+        *as_recorded,
     )
     random, now_ns = np.random.default_rng(0), 10**9
 
@@ -132,7 +137,7 @@ def test_a_third_party_policy_matches_its_reference_from_shuffled_ros_messages(
             robot.publish(topic, message, now_ns, frame)
         held = row["joint_pos"]
         if name in ("ur10_reach", "leap_reorient"):
-            commands = own_messages.write_commands(epoch, Spline(0, period_ns, held[None]))
+            commands = own_messages.write_commands(epoch, Spline(0, period_ns, held[None]), 1.0)
             robot.publish("commands_in_flight", commands)
         else:
             setpoints = Setpoints(epoch, now_ns, period_ns, held, 1 + 0 * held, 0 * held)
@@ -296,6 +301,7 @@ def test_f22_a_clock_reset_clears_moving_transforms_and_keeps_static_ones(graph,
     assert world["now_ns"] < 0.7e9
 
 
+@pytest.mark.long
 def test_the_camera_policy_runs_through_the_graph(graph):
     demo = graph.launch("demo", params_file=ROOT / "config/camera_demo.yaml", goals=2)
     assert demo.wait() == 0

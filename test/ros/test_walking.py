@@ -61,9 +61,11 @@ class Walk:
         return np.linalg.norm(np.diff(places, axis=0), axis=1).sum()
 
 
-def test_go1_walks_for_a_minute_at_65_ms_and_is_damped_when_stopped(graph, watch, third_party):
+@pytest.mark.parametrize("duration_s", [15, pytest.param(60, marks=pytest.mark.long)])
+def test_go1_walks_at_65_ms_and_is_damped_when_stopped(graph, watch, third_party, duration_s):
     walk = Walk(graph, watch, third_party("go1_joystick"), "auto")
-    assert walk.distance_m(60.0) == pytest.approx(0.6 * 60, rel=0.25), watch.status.reason
+    distance_m = walk.distance_m(duration_s)
+    assert distance_m == pytest.approx(0.6 * duration_s, rel=0.25), watch.status.reason
     budget = walk.budgets[-1]
     assert all(budget.trusted)
     measured_s = dict(zip(budget.stages, budget.p50_s, strict=True))
