@@ -1,12 +1,12 @@
 """Intervals, all at 95 %."""
 
 import numpy as np
-from scipy.stats import binomtest
+
+from sim2real_bridge.gap import samples
 
 
 def wilson(successes, trials):
-    interval = binomtest(successes, trials).proportion_ci(method="wilson")
-    return [round(float(interval.low), 2), round(float(interval.high), 2)]
+    return [round(float(end), 2) for end in samples.wilson(successes, trials)]
 
 
 def geometric_mean(ratios):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-from sim2real_bridge.contract.quantities import Array
+from sim2real_bridge.contract.quantities import Array, within
 from sim2real_bridge.trace.trace import Samples
 
 STEP_S = 0.002
@@ -118,14 +118,14 @@ class Windows:
             if states is not None:
                 states.append((x, v, y))
             spring = x - wanted
-            spring -= np.minimum(np.maximum(spring, low_band), band)
+            spring -= within(spring, low_band, band)
             if second:
                 # Friction gives whatever would stop the joint in this step, up to its limit.
-                spring += np.minimum(np.maximum(stopping * v - spring, low_friction), friction)
+                spring += within(stopping * v - spring, low_friction, friction)
                 x, v = x + pull * spring + xv * v, vx * spring + vv * v
             else:
                 x = x + pull * spring
-            y = np.minimum(np.maximum(y, x - play), x + play)
+            y = within(y, x - play, x + play)
         return path
 
 
