@@ -23,6 +23,14 @@ class Plant:
     backlash_rad: float = 0.0
     noise_rad: float = 0.001
 
+    @property
+    def sticking_rad(self):
+        return self.dead_band_rad + self.friction_rad
+
+    @property
+    def lag_s(self):
+        return self.delay_s + self.time_constant_s
+
     def respond(self, time_s, command, random):
         """Each command is held until the next. It starts at rest."""
         fine_s = np.arange(0, time_s[-1] + 2 * STEP_S, STEP_S)

@@ -77,8 +77,8 @@ def one_robot(seed, episodes):
     """A Go1 with slow, weak drives: excited on a gantry, identified, and then made to walk."""
     random = np.random.default_rng(seed)
     world = {
-        "sim.command_delay_s": random.uniform(0.04, 0.07),
-        "sim.stiffness_ratio": random.uniform(0.7, 0.9),
+        "sim.command_delay_s": random.uniform(0.06, 0.11),
+        "sim.stiffness_ratio": random.uniform(0.6, 0.8),
     }
     with tempfile.TemporaryDirectory() as scratch:
         folder = _third_party.assemble("go1_joystick", Path(scratch))

@@ -55,6 +55,7 @@ class IdentifiedJoint(Section):
     offset_rad: Known = Field(None, description="Settled position at a command of zero [rad].")
     dead_band_rad: Known = Field(None, description="A smaller error makes no effort [rad].")
     friction_rad: Known = Field(None, description="Dry friction over the stiffness [rad].")
+    sticking_rad: Known = Field(None, description="The sum of the two, which is told better [rad].")
     backlash_rad: Known = Field(None, description="The whole play [rad].")
     noise_rad: Known = Field(None, description="Of the position, as a standard deviation [rad].")
     # These need a MuJoCo model.

@@ -34,6 +34,7 @@ SHOWN = (
     "time_constant_s",
     "offset_rad",
     "dead_band_rad",
+    "sticking_rad",
     "backlash_rad",
 )
 MIN_SAMPLES, MAX_WINDOWS = 100, 8

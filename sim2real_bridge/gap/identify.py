@@ -16,7 +16,7 @@ from sim2real_bridge.contract.identified import (
 )
 from sim2real_bridge.gap.servo_fit import MAX_DELAY_S, Servo, fit_servo
 from sim2real_bridge.gap.servo_model import P
-from sim2real_bridge.gap.uncertainty import Estimate
+from sim2real_bridge.gap.uncertainty import Z_95, Estimate
 from sim2real_bridge.trace.trace import Samples, Trace
 
 MOST_S = 120.0
@@ -32,7 +32,13 @@ TOLERANCES = {
     "natural_frequency_rad_s": (0.0, 0.3),
     "zeta": (0.0, 0.3),
 }
-NONLINEAR = {"dead_band_rad": P.DEAD_BAND, "friction_rad": P.FRICTION, "backlash_rad": P.BACKLASH}
+NONLINEAR = {
+    "dead_band_rad": [P.DEAD_BAND],
+    "friction_rad": [P.FRICTION],
+    "sticking_rad": [P.DEAD_BAND, P.FRICTION],
+    "backlash_rad": [P.BACKLASH],
+}
+STAND_IN_SHARE = 0.015  # of their sum: these stand in for each other more than the slopes show
 EXCITE = "Record `sim2real excite`"
 
 
@@ -118,12 +124,14 @@ def quantities(servo: Servo) -> dict[str, Estimate]:
         found["natural_frequency_rad_s"] = servo.estimate(lambda p: 1 / p[P.INERTIA])
         found["zeta"] = servo.estimate(lambda p: p[P.TIME_CONSTANT] / (2 * p[P.INERTIA]))
     rich = servo.nonlinear or servo
-    for name, parameter in NONLINEAR.items():
-        if parameter is P.FRICTION and not servo.is_second_order:
+    doubt = STAND_IN_SHARE * servo.sum_of(P.DEAD_BAND, P.FRICTION, P.BACKLASH).value
+    for name, parameters in NONLINEAR.items():
+        if P.FRICTION in parameters and not servo.is_second_order:
             continue
-        found[name] = estimate = rich.sum_of(parameter)
-        if not servo.parameters[parameter]:  # none was found, and at most this much was missed
-            found[name] = Estimate(0.0, estimate.error + estimate.value / 1.96)
+        estimate = rich.sum_of(*parameters)
+        if not servo.sum_of(*parameters).value:  # none was found, and at most this much was missed
+            estimate = Estimate(0.0, estimate.error + estimate.value / Z_95)
+        found[name] = Estimate(estimate.value, float(np.hypot(estimate.error, doubt)))
     return found | {"noise_rad": servo.noise}
 
 
@@ -141,12 +149,10 @@ def judge(servo: Servo | None) -> JointResult:
             result.values[name] = interval(estimate, -np.inf if name in SIGNED else 0.0)
         else:
             vague.append(name)
-    both = servo.sum_of(P.DEAD_BAND, P.FRICTION)
-    if {"dead_band_rad", "friction_rad"}.intersection(vague) and both.reach < both.value / 2:
-        vague = [name for name in vague if name not in ("dead_band_rad", "friction_rad")]
-        result.values.pop("friction_rad", None)
-        result.values["dead_band_rad"] = interval(both, 0.0)
-        result.notes.append("Dead band and friction cannot be told apart. dead_band_rad is both.")
+    apart = {"dead_band_rad", "friction_rad"}
+    if apart.intersection(vague) and "sticking_rad" in result.values:
+        vague = [name for name in vague if name not in apart]
+        result.notes.append("Dead band and friction cannot be told apart. Their sum is given.")
     if vague:
         result.notes.append(
             f"The motion was too poor to tell {', '.join(vague)}. {EXCITE}, with a larger "

@@ -24,6 +24,7 @@ from sim2real_bridge.contract.schema import SettingError, require_known
 from sim2real_bridge.contract.study import Run
 from sim2real_bridge.contract.world import EnvWorld, World
 from sim2real_bridge.contract.yaml_file import read_mapping
+from sim2real_bridge.gap.identified_robot import simulated_model
 from sim2real_bridge.policy.interface import detail
 from sim2real_bridge.policy.loading import load_policy
 from sim2real_bridge.policy.onnx import DTYPES, open_session
@@ -103,6 +104,14 @@ class Subject:
                     env.reset(seed=0)
             else:
                 self._episode(gaps, 0, origin)
+
+    def model(self) -> Any:
+        """The MuJoCo model that its episodes run on, if they do."""
+        with self._errors():
+            if self.deployment and not self._run.env:
+                return simulated_model(self.deployment)
+            with closing(self._wrapped({}, str(self._file))) as env:
+                return env.layout.model
 
     def own_value(self, gap: str) -> Any:
         """In a world that does not mention it."""

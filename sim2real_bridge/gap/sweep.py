@@ -37,11 +37,11 @@ class Plan:
     def __init__(self, file: Path, overrides: dict[str, Any] | None = None) -> None:
         self.file = file.absolute()
         self.study: Study = load_study(self.file, overrides)
-        self.worlds = Worlds(self.study, self.file)
         named = self.study.candidates or {ONLY_CANDIDATE: {}}
         self.candidates = {name: self.study.settings | own for name, own in named.items()}
         subjects = [self.subject(settings) for settings in self.candidates.values()]
         self.first = subjects[0]
+        self.worlds = Worlds(self.study, self.file, self.first.model)
         self.stamp = fingerprint(file for subject in subjects for file in subject.files)
         for key, gaps in (("nominal", self.worlds.nominal), ("target", self.worlds.target)):
             self.first.require_fit(gaps, key)

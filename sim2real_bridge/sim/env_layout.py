@@ -32,6 +32,11 @@ def is_real(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Box) and space.dtype.kind == "f"
 
 
+def model_of(env: Env) -> mujoco.MjModel | None:
+    model = getattr(env.unwrapped, "model", None)
+    return model if isinstance(model, mujoco.MjModel) else None
+
+
 class EnvLayout:
     """Raises SettingError, with keys below `layout`."""
 
@@ -42,8 +47,7 @@ class EnvLayout:
         self.parts = dict(observed.spaces) if isinstance(observed, spaces.Dict) else {"": observed}
         step_s = given.step_s or getattr(self.inner, "dt", None) or getattr(self.inner, "tau", None)
         self.is_timed, self.step_ns = bool(step_s), to_ns(float(step_s or 1.0))
-        model = getattr(self.inner, "model", None)
-        self.model = model if isinstance(model, mujoco.MjModel) else None
+        self.model = model_of(env)
         count = int(np.prod(self.action_space.shape or ())) if is_real(self.action_space) else 0
         self.driven = self._driven_joints()
         self.joints = given.joints or [self.inner_name(j) for j in self.driven]

@@ -22,7 +22,7 @@ from sim2real_bridge.contract.schema import SettingError
 from sim2real_bridge.contract.study import Layout, load_study
 from sim2real_bridge.motion.planner import Planner
 from sim2real_bridge.motion.setpoints import bound_setpoint
-from sim2real_bridge.sim.env_layout import Env, EnvLayout
+from sim2real_bridge.sim.env_layout import Env, EnvLayout, model_of
 from sim2real_bridge.sim.env_physics import EnvPhysics
 from sim2real_bridge.sim.env_signals import Drive, Senses
 from sim2real_bridge.sim.world import Stream, stream
@@ -67,7 +67,7 @@ class RandomWorlds(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         if isinstance(worlds, str | Path):
             study, origin = load_study(Path(worlds)), str(worlds)
             layout = layout or study.run.layout
-            worlds = list(Worlds(study, Path(worlds)).training.values())
+            worlds = list(Worlds(study, Path(worlds), lambda: model_of(env)).training.values())
         self._worlds = [
             {n: list(v) if isinstance(v, tuple) else v for n, v in flatten(dict(gaps))}
             for gaps in ([worlds] if isinstance(worlds, Mapping) else worlds)

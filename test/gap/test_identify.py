@@ -41,9 +41,10 @@ def test_every_quantity_is_found_from_uneven_noisy_samples(plant, kind):
     assert found["gain"] == pytest.approx(plant.gain, rel=0.01)
     for name in ("time_constant_s", "natural_frequency_rad_s", "noise_rad"):
         assert found.get(name, 0) == pytest.approx(getattr(plant, name), rel=0.08)
-    for names in (["offset_rad"], ["dead_band_rad", "friction_rad"], ["backlash_rad"]):
-        truth = sum(getattr(plant, name) for name in names)
-        assert sum(found.get(name, 0) for name in names) == pytest.approx(truth, abs=0.003)
+    for name in ("offset_rad", "sticking_rad", "backlash_rad"):
+        assert found.get(name, 0) == pytest.approx(getattr(plant, name), abs=0.003)
+    for name in found.keys() & {"dead_band_rad", "friction_rad"}:
+        assert found[name] == pytest.approx(getattr(plant, name), abs=0.005)
 
 
 def test_poor_motion_gives_no_number():

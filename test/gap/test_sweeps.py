@@ -275,7 +275,9 @@ def test_identified_intervals_become_the_targets_ranges(tmp_path):
     joint = {
         "gain": around(0.75, 0.125),
         "delay_s": around(0.0625, 0.0),
+        "lag_s": around(0.125, 0.0),
         "backlash_rad": around(0.5, 0),
+        "friction_nm": around(0.25, 0),
     }
     write_yaml(tmp_path / "found.yaml", {"format": 1, "joints": {"demo_base": joint}})
     study = {
@@ -285,7 +287,10 @@ def test_identified_intervals_become_the_targets_ranges(tmp_path):
         "target": {"backlash_rad": 0},
     }
     plan = Plan(write_yaml(tmp_path / "worlds.yaml", study))
+    # The demo's servo is critically damped at 200 rad/s, which is 10 ms of the lag already.
     assert plan.worlds.target == {
+        "joints.demo_base.motor_lag_s": pytest.approx([0.0525] * 2, abs=0.002),
+        "joints.demo_base.joint_friction_nm": [0.25, 0.25],
         "joints.demo_base.command_gain": [0.625, 0.875],
         "command_delay_s": [0.0625, 0.0625],
         "backlash_rad": 0,
