@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_bridge.contract.errors import BridgeError, suggest
-from sim2real_bridge.gap import task_evidence
+from sim2real_bridge.gap import live_changes, task_evidence
 from sim2real_bridge.gap.drive_evidence import drive_evidence, has_efforts
 from sim2real_bridge.gap.evidence import GAPS, Evidence, over_runs, with_pooled
 from sim2real_bridge.gap.load_evidence import load_evidence
@@ -143,7 +143,9 @@ def diagnose(
         explained = "contact" in others or (others and not agrees)
         evidence.append(replace(verdict, discount=4.0 if explained else 1.5 if others else 1.0))
     findings = rank(evidence)
-    notes += [note for trace in (*sims, *reals) for note in trace.notes]
+    notes += [
+        note for trace in (*sims, *reals) for note in (*trace.notes, *live_changes.describe(trace))
+    ]
     notes += [note for pair in pairs for note in pair.notes] + list(_facts(pairs[0]))
     limits = _cannot_tell(pairs[0], findings, signals or {})
     return Diagnosis(pairs, findings, list(dict.fromkeys(limits)), list(dict.fromkeys(notes)))

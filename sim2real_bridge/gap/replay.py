@@ -18,6 +18,7 @@ from sim2real_bridge.checks.offline import sound_policy
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import Array, to_ns
+from sim2real_bridge.gap import live_changes
 from sim2real_bridge.gap.replay_feed import Feed
 from sim2real_bridge.gap.replay_relay import replay_relay
 from sim2real_bridge.motion.chunk import TRIAL_EPOCH, ActionChunk
@@ -35,6 +36,7 @@ from sim2real_bridge.trace.recording import Progress
 from sim2real_bridge.trace.trace import Trace
 
 SAME_MOMENT_S = 0.05
+Event = tuple[int, int, Callable[[], None]]  # its time, its turn at that time, and what happens
 
 
 @dataclass
@@ -101,15 +103,15 @@ def replay(trace: Trace, deployment: Deployment, tolerance: float, progress: Pro
         raise FileError(trace.name, "", f"{problem} Replay it with a policy for that robot.")
     trace = trace.of(deployment.joints)
     side = _PolicySide(trace, deployment, tolerance)
-    side.run(progress)
+    side.run(tunings := live_changes.tuned_deployments(trace, deployment), progress)
     if not side.chunks:
         reason = side.stop[1] if side.stop else " ".join(side.normalizer.problems)
         raise FileError(trace.name, "", f"gave this policy no observation. {reason}")
     commands = Stage("command", "rad", tolerance, list(deployment.joints))
-    stop = replay_relay(trace, deployment, side.chunks, commands.rows)
+    stop = replay_relay(trace, deployment, side.chunks, tunings, commands.rows)
     # The recorded run's own end is no difference.
     stops = [s for s in (side.stop, stop) if s and s[0] < trace.time_s[-1] - 2 * SAME_MOMENT_S]
-    notes, run = list(trace.notes), trace.run
+    notes, run = [*trace.notes, *live_changes.describe(trace)], trace.run
     if run and run.model_sha256 != schema.model_sha256(deployment):
         notes.append("The model is not the one that was recorded.")
     return Replay([side.observations, side.actions, commands], min(stops, default=None), notes)
@@ -132,11 +134,12 @@ class _PolicySide:
         self._replies: deque[tuple[int, bool, ActionChunk]] = deque()
         self._turnaround_ns, self._inference_ns = 0, 0
 
-    def run(self, progress: Progress) -> None:
+    def run(self, tunings: list[tuple[int, Deployment]], progress: Progress) -> None:
         trace, normalizer = self._trace, self.normalizer
         end_ns = trace.start_ns + to_ns(float(trace.time_s[-1]))
+        changes: list[Event] = [(ns, 0, partial(normalizer.tune, tuned)) for ns, tuned in tunings]
         for number, (now_ns, _, act) in enumerate(
-            merge(self._ticks(), self._commands(), key=itemgetter(0, 1))
+            merge(self._ticks(), self._commands(), changes, key=itemgetter(0, 1))
         ):
             if now_ns > end_ns:
                 break
@@ -152,7 +155,7 @@ class _PolicySide:
             if not number % 500:
                 progress(max(trace.since(now_ns), 0) / trace.duration_s)
 
-    def _ticks(self) -> Iterator[tuple[int, int, Callable[[], None]]]:
+    def _ticks(self) -> Iterator[Event]:
         """At the recorded moments, if the rate is the same, and once a period between them."""
         trace, period_ns = self._trace, self._deployment.contract.period_ns
         assert trace.run is not None
@@ -170,7 +173,7 @@ class _PolicySide:
             yield next_ns, 1, partial(self._tick, next_ns, None)
             next_ns += period_ns
 
-    def _commands(self) -> Iterator[tuple[int, int, Callable[[], None]]]:
+    def _commands(self) -> Iterator[Event]:
         assert self._trace.run is not None
         theirs, ours = self._trace.run.contract["joints"], self._deployment.joints
         order, tell = [theirs.index(joint) for joint in ours], self.normalizer.on_commands

@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.quantities import Array, to_ns
-from sim2real_bridge.gap.replay_feed import joint_readings
+from sim2real_bridge.gap.replay_feed import Queue, joint_readings
 from sim2real_bridge.motion.chunk import ActionChunk
 from sim2real_bridge.observation.decoding import nanoseconds
 from sim2real_bridge.observation.joints import JointReading
@@ -24,7 +24,11 @@ Row = tuple[float, Array, Array]
 
 
 def replay_relay(
-    trace: Trace, deployment: Deployment, chunks: Sequence[tuple[int, ActionChunk]], rows: list[Row]
+    trace: Trace,
+    deployment: Deployment,
+    chunks: Sequence[tuple[int, ActionChunk]],
+    tunings: Sequence[tuple[int, Deployment]],
+    rows: list[Row],
 ) -> tuple[float, str] | None:
     """Adds each command to `rows`, beside the recorded one. Returns when and why it stopped."""
     relay, joints, start_ns = make_relay(deployment), joint_readings(trace), trace.start_ns
@@ -34,10 +38,14 @@ def replay_relay(
     end_ns = start_ns + to_ns(float(trace.time_s[-1]))
     steps = [(time_ns, None) for time_ns in range(first_ns, end_ns, relay.step_ns)]
 
+    changes = Queue(iter(tunings))
+
     def look(now_ns: int) -> None:
         """The controller is taken to do as it is told, and the other nodes to be well."""
         for reading in joints.until(now_ns):
             relay.robot.joints.add(reading)
+        for tuned in changes.until(now_ns):
+            relay.tune(tuned)
         relay.on_deadman(True, now_ns)
         for node in NODES:
             relay.on_verdict(node, [], now_ns)

@@ -44,7 +44,8 @@ class RecorderNode(ListeningNode):
         self._folder = trace_folder(deployment)
         self._run = schema.Run.of(deployment, simulated=self.on_sim_time)
         self._left_out = [] if settings.images else picture_inputs(deployment.contract)
-        self._standing: dict[str, dict[bytes, Entry]] = {"/tf_static": {}}  # however old they are
+        # Kept however old they are.
+        self._standing: dict[str, dict[bytes, Entry]] = {"/tf_static": {}, schema.TUNING_TOPIC: {}}
         self._subscribe()
         self._earlier: deque[Entry] = deque(maxlen=MAX_EARLIER)
         self._writer: TraceWriter | None = None
@@ -60,6 +61,7 @@ class RecorderNode(ListeningNode):
         self.listen(schema.OBSERVATION_TOPIC, base.OBSERVATION_TOPIC, [ours + "Observation"], 200)
         self.listen(schema.ACTION_TOPIC, base.POLICY_ACTION_TOPIC, [ours + "ActionChunk"])
         self.listen(schema.LATENCY_TOPIC, base.LATENCY_TOPIC, [ours + "LatencyBudget"])
+        self.listen(schema.TUNING_TOPIC, base.TUNING_TOPIC, [ours + "Tuning"], once=True)
         self.listen("/tf", "/tf", TF)
         self.listen("/tf_static", "/tf_static", TF, 100, once=True)
         for name, spec in deployment.contract.sources.items():

@@ -148,6 +148,10 @@ class BridgeDriver(Driver):
                 position[sink.columns] = curve[sink.columns]
         return position
 
+    def tune(self, deployment: Deployment) -> None:
+        self.relay.tune(deployment)
+        self.normalizer.tune(deployment)
+
     def start(self, stage: Stage = Stage.FULL) -> list[str]:
         self.relay.on_deadman(True, self._robot.now_ns)
         self.relay.arm(self._robot.now_ns, self._relay_timer.next_ns, stage)

@@ -10,7 +10,7 @@ import numpy as np
 from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.trace.joint_table import Block
 from sim2real_bridge.trace.recording import Topic
-from sim2real_bridge.trace.schema import STATUS_TOPIC, Run
+from sim2real_bridge.trace.schema import STATUS_TOPIC, TUNING_TOPIC, Run
 
 MAX_SAMPLES = 200_000_000  # times joints
 
@@ -94,6 +94,14 @@ class Trace:
     def statuses(self) -> list[tuple[float, Any]]:
         """The relay's, with their times."""
         return [(self.since(ns), status) for ns, status in self.topics.get(STATUS_TOPIC, ())]
+
+    @cached_property
+    def tunings(self) -> list[tuple[int, dict[str, float]]]:
+        """From each time on: every parameter that had been changed since the relay started."""
+        return [
+            (time_ns, dict(zip(message.names, message.values.tolist(), strict=False)))
+            for time_ns, message in self.topics.get(TUNING_TOPIC, ())
+        ]
 
     def since(self, time_ns: Any) -> Any:
         return (time_ns - self.start_ns) * 1e-9

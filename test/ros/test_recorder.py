@@ -19,7 +19,9 @@ def test_the_graph_records_what_the_simulation_does(graph):
     real = load_trace(file, everything=True)
     assert (real.success, real.notes) == (True, [])
     sim = load_trace(record(graph.folder / "sim.mcap"), everything=True)
-    assert real.topics.keys() - {"/tf", "/tf_static"} == sim.topics.keys()
+    assert (
+        real.topics.keys() - {"/tf", "/tf_static", "/trajectory_relay/tuning"} == sim.topics.keys()
+    )
     assert "actuator" in [finding.gap for finding in diagnose([sim], [real]).found]
     again = replay(real, load_deployment(None, params_file), 0.05, lambda _: None).summary()
     assert again["stages"]["action"]["compared"] > 20
