@@ -6,14 +6,12 @@ from launch_ros.actions import Node
 from launch import LaunchContext, LaunchDescription
 from sim2real_bridge.checks.offline import require_sound
 from sim2real_bridge.nodes import launching
-from sim2real_bridge.pipeline.relays import make_relay
 
 
 def start(context: LaunchContext) -> list[Node]:
     overrides = launching.numbers(context, added_delay_s="runner.added_delay_s")
     deployment = launching.load(context, overrides)
     require_sound(deployment)
-    make_relay(deployment)  # finds any mistake in the zones and outputs
     policy_side = ["frame_checker", "observation_normalizer", "policy_runner"]
     if not launching.is_on(context, "split"):
         policy_side = ["_and_".join(policy_side)]

@@ -23,6 +23,7 @@ from sim2real_bridge.observation.sensors import SourceBuffer
 from sim2real_bridge.pipeline.frame_checker import FrameChecker
 from sim2real_bridge.pipeline.normalizer import Normalizer, Observation
 from sim2real_bridge.pipeline.runner import Runner
+from sim2real_bridge.policy.interface import Policy
 from sim2real_bridge.safety.excursions import Finding
 from sim2real_bridge.safety.robot_watch import RobotWatch
 
@@ -88,7 +89,7 @@ class LiveCheck:
         except SensorError as error:
             self._controller_problem = str(error)
 
-    def checks(self) -> Iterator[Check]:
+    def checks(self, policy: Policy) -> Iterator[Check]:
         for name, stream in self._streams.items():
             yield verdict(f"topic {name}", stream.problem, self._describe(name, stream))
             yield from self._found(name, f"data {name}")
@@ -99,7 +100,7 @@ class LiveCheck:
             elif source.type in CAMERA_TYPES:
                 detail = "It is not checked. Give the source `axes` and a `mount` in the contract."
                 yield Check(f"frame {name}", "warn", detail)
-        yield from self._observation_checks()
+        yield from self._observation_checks(policy)
         if not self.with_controller:
             yield Check("controller", "warn", "Its state was not recorded. Record it to check it.")
         elif not self._streams[JOINT_STATES].problem and (
@@ -159,7 +160,7 @@ class LiveCheck:
                 sustained = count > self._observations / 2 or (standing and long)
                 yield Check(name, "fail" if finding.serious and sustained else "warn", finding.text)
 
-    def _observation_checks(self) -> Iterator[Check]:
+    def _observation_checks(self, policy: Policy) -> Iterator[Check]:
         contract = self._deployment.contract
         if self._observation_problem:
             yield Check("observation", "fail", self._observation_problem)
@@ -168,7 +169,7 @@ class LiveCheck:
         for name in contract.inputs:
             found = list(self._found(f"input {name}", f"input {name}"))
             yield from found or [Check(f"input {name}", "ok", "no excursion")]
-        runner = Runner(self._deployment)
+        runner = Runner(self._deployment, policy)
         runner.step(self._observation)
         yield verdict("trial inference", " ".join(runner.problems), "a finite action on live data")
         if contract.has_memory:

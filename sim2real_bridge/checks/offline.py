@@ -1,7 +1,7 @@
 """The checks that need only files."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 
 import numpy as np
@@ -33,6 +33,7 @@ def require_sound(deployment: Deployment) -> None:
 
     A model that is slow to load is left out, for `sound_policy` in the process that runs it.
     """
+    _relay(deployment)
     if is_light(deployment) or deployment.contract.is_remote:
         sound_policy(deployment).close()
     else:
@@ -55,8 +56,15 @@ def _require_meaning(deployment: Deployment, policy: Policy | None) -> None:
             raise FileError(deployment.contract_file, check.name, check.detail)
 
 
-def offline_checks(deployment: Deployment, latency_s: float | None = None) -> Iterator[Check]:
-    """Raises FileError if a file cannot be used at all. `latency_s` replaces the measured one."""
+def offline_checks(
+    deployment: Deployment,
+    latency_s: float | None = None,
+    more: Callable[[Policy], Iterable[Check]] = lambda _: (),
+) -> Iterator[Check]:
+    """Raises FileError if a file cannot be used at all. `latency_s` replaces the measured one.
+
+    `more` comes last, while the model is still loaded.
+    """
     contract, limits = deployment.contract, deployment.limits
     Normalizer(deployment, RecordedTree())
     counts = f"{len(contract.joints)} joints, {len(contract.terms)} terms"
@@ -70,10 +78,13 @@ def offline_checks(deployment: Deployment, latency_s: float | None = None) -> It
         except PolicyError as error:
             yield Check("model", "fail", str(error))
             yield from _meaning(deployment, None)
-            return
-        yield Check("model", "ok", f"{policy.name} takes and returns what the contract describes")
-        yield from _meaning(deployment, policy)
-    yield _horizon(deployment, inference_s, latency_s)
+        else:
+            yield Check(
+                "model", "ok", f"{policy.name} takes and returns what the contract describes"
+            )
+            yield from _meaning(deployment, policy)
+            yield _horizon(deployment, inference_s, latency_s)
+        yield from more(policy)
 
 
 def _relay(deployment: Deployment) -> Check:

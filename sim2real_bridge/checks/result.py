@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sim2real_bridge.contract.errors import printable
+
 Status = Literal["ok", "warn", "fail"]
 
 
@@ -14,9 +16,7 @@ class Check:
 
     def line(self) -> str:
         status = self.status if self.status == "ok" else self.status.upper()
-        # Frame and joint names come from messages, and must not steer the terminal.
-        detail = "".join(c if c.isprintable() else " " for c in self.detail)
-        return f"{status:<5} {self.name:<26} {detail}"
+        return f"{status:<5} {self.name:<26} {printable(self.detail)}"
 
 
 def verdict(name: str, problem: object, fine: str) -> Check:

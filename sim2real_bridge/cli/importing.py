@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_bridge.cli.options import parse_settings
+from sim2real_bridge.contract.errors import printable
 from sim2real_bridge.contract.yaml_file import read_mapping
 from sim2real_bridge.importers.importing import import_path
 
@@ -41,5 +42,4 @@ def run(
         )
         command = shlex.join(["sim2real", "check", files[0], "--params-file", files[1]])
         lines.append(f"Wrote {done.file}. Next: {command}")
-    # Names come from the export, and must not steer the terminal.
-    return result, "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return result, "\n".join(map(printable, lines))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from sim2real_bridge.checks.result import Check
 from sim2real_bridge.cli.options import parse_settings
 from sim2real_bridge.contract.deployment import Deployment, load_deployment
 from sim2real_bridge.contract.errors import BridgeError, FileError
+from sim2real_bridge.policy.interface import Policy
 
 LIVE_DURATION_S = 3.0
 
@@ -44,27 +46,29 @@ def run(
         deployment = load_deployment(
             policy, params_file, parse_settings(settings), stream.namespace or None
         )
-        checks += offline_checks(deployment, latency_s)
-        if stream.live or stream.bag:
-            checks += _stream_checks(deployment, stream)
+        checks += offline_checks(deployment, latency_s, partial(_stream_checks, deployment, stream))
     except FileError as error:
         checks.append(Check("files", "fail", str(error)))
     return checks
 
 
-def _stream_checks(deployment: Deployment, stream: Stream) -> list[Check]:
+def _stream_checks(deployment: Deployment, stream: Stream, policy: Policy) -> list[Check]:
+    if not (stream.live or stream.bag):
+        return []
     if stream.bag:
         from sim2real_bridge.checks.bag import check_bag
 
         live = check_bag(deployment, stream.bag, stream.namespace, stream.duration_s)
-        checks = list(live.checks())
+        checks = list(live.checks(policy))
     else:
         try:
             from sim2real_bridge.nodes.live_check import check_live
         except ImportError as error:
             raise BridgeError(f"--live needs ROS 2 ({error}). Source it, or use --bag.") from None
         duration_s = stream.duration_s or LIVE_DURATION_S
-        live, checks = check_live(deployment, stream.namespace, stream.use_sim_time, duration_s)
+        live, checks = check_live(
+            deployment, policy, stream.namespace, stream.use_sim_time, duration_s
+        )
     if stream.image_folder:
         files = ", ".join(map(str, live.save_images(stream.image_folder)))
         nothing = "None was saved: no input is a picture, or no observation could be made."

@@ -29,3 +29,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name, names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Use one of: {', '.join(names)}." if names else "There are none; remove it."
+
+
+def printable(text: object) -> str:
+    """Names come from files and messages, and must not steer a terminal or break a page."""
+    return "".join(character if character.isprintable() else " " for character in str(text))

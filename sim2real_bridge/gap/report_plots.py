@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sim2real_bridge.contract.errors import printable
 from sim2real_bridge.contract.quantities import Array
 
 COLOURS = ("#0b62a4", "#e07b39", "#2e8b57", "#a23b72", "#6f6f6f", "#b39400", "#17a2b8", "#5b3fb5")
@@ -65,11 +66,9 @@ def draw(plot: Plot) -> bytes:
 
 def _label(text: object) -> str:
     """XML cannot hold control characters."""
-    printable = "".join(c if c.isprintable() else " " for c in str(text))
-    too_long = len(printable) > MAX_LABEL_CHARACTERS
-    return (
-        f"{printable[: MAX_LABEL_CHARACTERS - 1]}\N{HORIZONTAL ELLIPSIS}" if too_long else printable
-    )
+    if len(label := printable(text)) <= MAX_LABEL_CHARACTERS:
+        return label
+    return f"{label[: MAX_LABEL_CHARACTERS - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def _curves(axes: Any, plot: Plot) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sim2real_bridge.contract.errors import printable
 from sim2real_bridge.gap.report import Bullets, Report, Table, cell
 from sim2real_bridge.gap.samples import Difference, Summary
 
@@ -44,4 +45,4 @@ def as_text(report: Report, sections: int) -> str:
                 continue
             lines.append("")
     lines += [report.verdict.headline, *report.verdict.lines]
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return "\n".join(map(printable, lines))

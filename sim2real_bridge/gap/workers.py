@@ -1,5 +1,6 @@
 """Where episodes run: on this machine's cores, or on a Dask or Ray cluster."""
 
+import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
@@ -109,5 +111,8 @@ def _connect(backend: str, address: str, stack: ExitStack) -> None:
         import ray
         from ray.util.joblib import register_ray
 
+        # Ray itself would go on trying for over a minute.
+        if (place := urlsplit(address if "//" in address else f"//{address}")).port:
+            socket.create_connection((place.hostname, place.port), CONNECT_S).close()
         stack.enter_context(ray.init(address, log_to_driver=False))
         register_ray()

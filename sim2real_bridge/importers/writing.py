@@ -12,7 +12,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.emitter import RoundTripEmitter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.errors import FileError, printable
 
 WIDTH = 100
 # Anything else is quoted. ROS reads YAML 1.1, in which `on` and `y` are booleans.
@@ -44,9 +44,8 @@ def render(values: dict[str, Any], comments: list[str]) -> str:
     yaml.indent(sequence=4, offset=2)
     for comment in comments:
         # A line break in a file's name must not end the comment.
-        printable = "".join(c if c.isprintable() else " " for c in comment)
         for line in textwrap.wrap(
-            printable, WIDTH - 2, break_long_words=False, break_on_hyphens=False
+            printable(comment), WIDTH - 2, break_long_words=False, break_on_hyphens=False
         ):
             stream.write(f"# {line}\n")
     yaml.dump(_styled(values, 0), stream)

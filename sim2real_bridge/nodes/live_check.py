@@ -12,6 +12,7 @@ from sim2real_bridge.nodes.base import BridgeNode
 from sim2real_bridge.nodes.process import make_executor
 from sim2real_bridge.nodes.sources import CameraInfoFeeds, ControllerFeeds, SensorFeeds
 from sim2real_bridge.nodes.tf_tree import TfTree
+from sim2real_bridge.policy.interface import Policy
 
 DISCOVERY_PATIENCE_S = 4.0  # a peer announces itself every 3 s
 MAX_PERIOD_S = 0.05
@@ -35,18 +36,18 @@ class LiveCheckNode(BridgeNode):
         self._controllers.update()
         self.live.step(self.now_ns(), at_rest=True)
 
-    def checks(self) -> list[Check]:
+    def checks(self, policy: Policy) -> list[Check]:
         if problems := self.missing_clock():
             return [verdict("clock", problems[0], "")]
         self.live.qos = {name: feed.topic.qos for name, feed in self._feeds.feeds.items()}
         names = [n for topic in self.deployment.command_topics for n in self.publisher_names(topic)]
         others = ", ".join(name for name in names if not name.endswith("/trajectory_relay"))
         problem = others and f"{others} also commands the robot. Stop it."
-        return [*self.live.checks(), verdict("commanders", problem, "no other publisher")]
+        return [*self.live.checks(policy), verdict("commanders", problem, "no other publisher")]
 
 
 def check_live(
-    deployment: Deployment, namespace: str, sim_time: bool, duration_s: float
+    deployment: Deployment, policy: Policy, namespace: str, sim_time: bool, duration_s: float
 ) -> tuple[LiveCheck, list[Check]]:
     rclpy.init(args=[], signal_handler_options=rclpy.SignalHandlerOptions.NO)
     try:
@@ -58,7 +59,7 @@ def check_live(
         end_s = time.monotonic() + duration_s
         while time.monotonic() < end_s:
             executor.spin_once(timeout_sec=MAX_PERIOD_S)
-        checks = node.checks()
+        checks = node.checks(policy)
         executor.shutdown()
         node.destroy_node()
         return node.live, checks

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sim2real_bridge.contract.errors import PolicyError
+from sim2real_bridge.contract.errors import PolicyError, printable
 from sim2real_bridge.contract.policy import Contract
 from sim2real_bridge.contract.quantities import Array, Tensors
 from sim2real_bridge.contract.terms import Text
@@ -101,7 +101,7 @@ def detail(cause: object) -> str:
     text = str(cause).strip(". \n") or type(cause).__name__
     if len(text) > MAX_DETAIL_CHARACTERS:
         text = f"...{text[-MAX_DETAIL_CHARACTERS:]}"
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return " ".join(printable(text).split())
 
 
 def _squeezed(shape: tuple[int, ...]) -> list[int]:

@@ -9,15 +9,15 @@ class Congestion:
     """One delay is a hiccup. After a second, nothing is sent until there has been a calm spell."""
 
     def __init__(self) -> None:
-        self._late_ns = self._since_ns = -CALM_NS
-        self._holds = False
+        self._delays = 0  # since the last calm spell
+        self._late_ns = self._since_ns = 0
 
     def lasted_ns(self, late: bool, undelivered: bool, now_ns: int) -> int | None:
         """Call it on every step. None if that step may send."""
-        again = now_ns - self._late_ns < CALM_NS
-        if not (again and self._holds):
-            self._holds, self._since_ns = late and again, now_ns
+        if now_ns - self._late_ns >= CALM_NS:
+            self._delays = 0
+        if self._delays < 2:
+            self._since_ns = now_ns
         if late or undelivered:
-            self._late_ns = now_ns
-        self._holds |= undelivered and again
-        return now_ns - self._since_ns if self._holds or undelivered else None
+            self._delays, self._late_ns = self._delays + 1, now_ns
+        return now_ns - self._since_ns if self._delays >= 2 or undelivered else None
