@@ -142,7 +142,8 @@ def load_deployment(
 def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
     parameters = parse_parameters(flat_parameters, origin)
     if not parameters.policy:
-        raise FileError(origin, "policy", "missing. Give the path of the policy's contract.")
+        fix = "Give the contract's path here, as an argument, or as a worlds file's run.policy."
+        raise FileError(origin, "policy", f"missing. {fix}")
     contract_file = resolve(parameters.policy, Path.cwd())
     if contract_file.is_dir():
         contract_file /= "policy.yaml"

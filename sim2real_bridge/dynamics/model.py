@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
+from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError, suggest
 from sim2real_bridge.contract.quantities import Array
 from sim2real_bridge.contract.urdf import Urdf
@@ -111,6 +112,18 @@ class ServoModel:
     def add_armature(self, armature: Array) -> None:
         self.model.dof_armature[self._velocity_index] += armature
         mujoco.mj_setConst(self.model, self.data)
+
+    def take_trained_servo(self, deployment: Deployment) -> None:
+        """The contract's gains and rotors, and no lighter a joint than a step can integrate.
+
+        At its torque limit the damping is no longer implicit, and a light wrist would run wild.
+        """
+        contract, (stiffness, damping) = deployment.contract, deployment.servo_gains()
+        assert contract.servo is not None
+        lightest = 0.5 / self.model.dof_invweight0[self._velocity_index]  # whatever the pose
+        needed = damping * self.model.opt.timestep - lightest
+        self.add_armature(np.maximum(contract.per_joint(contract.servo.armature), needed))
+        self.set_gains(stiffness, damping)
 
     def set_gains(self, stiffness: Array, damping: Array) -> None:
         self.model.actuator_gainprm[:, 0] = stiffness

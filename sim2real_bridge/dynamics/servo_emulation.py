@@ -31,12 +31,13 @@ class ServoEmulator:
         urdf = deployment.require_urdf("emulating the contract's servo")
         self._period_ns = contract.period_ns
         self._model = ServoModel(urdf, contract.joints, to_s(self._period_ns))
-        self._model.add_armature(contract.per_joint(servo.armature))
-        self._model.set_gains(*deployment.servo_gains())
-        if self._model.inertia.min() < MIN_INERTIA:
-            joint = contract.joints[self._model.inertia.argmin()]
+        if (
+            inertia := self._model.inertia + contract.per_joint(servo.armature)
+        ).min() < MIN_INERTIA:
+            joint = contract.joints[inertia.argmin()]
             problem = "moves no mass, so its servo cannot be emulated. Give its link an <inertial>."
             raise FileError(urdf.file, f"joint {joint}", problem)
+        self._model.take_trained_servo(deployment)
         self._max_lead = MAX_LEAD_RAD * deployment.tolerance_scale
         self._lead_ns = to_ns(deployment.parameters.motion.commit_s + PREVIEW_S)
         self.reset(contract.default_pose(), np.zeros(len(contract.joints)), 0)
@@ -53,6 +54,8 @@ class ServoEmulator:
         """False while the model must wait for the arm."""
         if self._due_ns[-1] > now_ns + self._lead_ns + self._period_ns:
             return False
+        if self._due_ns[-1] <= now_ns + self._lead_ns - to_ns(PREVIEW_S):
+            return True  # without a path the arm would brake, and never catch up
         return bool(np.all(np.abs(self._sample(now_ns, np.zeros(1)) - commanded) <= self._max_lead))
 
     def observe(self, offset: Array) -> tuple[Array, Array]:

@@ -130,8 +130,7 @@ def full_model(deployment: Deployment, file: str) -> ServoedRobot | None:
     if deployment.urdf is None or deployment.contract.servo is None:
         return None
     arm = ServoModel(deployment.urdf, deployment.joints, 1.0)
-    arm.add_armature(deployment.contract.per_joint(deployment.contract.servo.armature))
-    arm.set_gains(*deployment.servo_gains())
+    arm.take_trained_servo(deployment)
     return ServoedRobot(arm.model, deployment.joints, deployment.urdf.file)
 
 

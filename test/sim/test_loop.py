@@ -79,3 +79,11 @@ def test_the_ur10_policy_needs_its_servo_emulated_on_a_stiff_arm(third_party):
     assert (emulated["success"], emulated["held"]) == (True, 3)
     direct = load_deployment(None, params_file, {"robot.emulate_servo": False})
     assert Simulation(direct).run().summary()["held"] == 0
+
+
+def test_a_trained_servo_without_rotors_does_not_run_wild(third_party):
+    """Isaac Lab's export gives none, and the UR10's last link alone is too light to integrate."""
+    params_file = third_party("ur10_reach") / "params.yaml"
+    contract = params_file.with_name("policy.yaml")
+    contract.write_text(contract.read_text().replace("armature: 0.1", "armature: 0"))
+    assert Simulation(load_deployment(None, params_file)).run(4.0).summary()["held"] == 1
