@@ -20,7 +20,7 @@ def urdf(joints, cameras=()):
             f'<link name="{joint}_link">{inertial}</link><joint name="{joint}" type="revolute">'
             f'<parent link="{parent}_link"/><child link="{joint}_link"/><origin xyz="0 0 0.1"/>'
             f'<axis xyz="{("0 0 1", "0 1 0")[index % 2]}"/>'
-            f'<limit lower="{-REACH_RAD}" upper="{REACH_RAD}" velocity="3" effort="500"/></joint>'
+            f'<limit lower="{-REACH_RAD}" upper="{REACH_RAD}" velocity="3" effort="5e4"/></joint>'
         )
     for camera in cameras:
         parts.append(
@@ -64,7 +64,9 @@ def save_model(file, count, horizon=1, cameras=(), side=0):
     )
 
 
-def write_files(folder, count, horizon=1, cameras=(), lens=None, side=0, parameters=None):
+def write_files(
+    folder, count, horizon=1, cameras=(), lens=None, side=0, parameters=None, camera_hz=30
+):
     """Returns the parameter file."""
     folder.mkdir(parents=True, exist_ok=True)
     joints = [f"j{index}" for index in range(count)]
@@ -75,7 +77,7 @@ def write_files(folder, count, horizon=1, cameras=(), lens=None, side=0, paramet
     picture = {"term": "image", "width": side, "height": side, "layout": "CHW", "dtype": "float32"}
     picture |= {"resize": "stretch", "interpolation": "bilinear"}
     terms |= {name: [picture | {"source": name}] for name in cameras}
-    camera = {"type": "image", "rate_hz": 30, "axes": "optical", "intrinsics": lens}
+    camera = {"type": "image", "rate_hz": camera_hz, "axes": "optical", "intrinsics": lens}
     contract = {
         "format": 1,
         "model": "policy.onnx",

@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import rclpy
 from ament_index_python.packages import get_package_prefix
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from sim2real_bridge.nodes.launching import keep_on_loopback
@@ -118,6 +120,12 @@ class Graph:
         while not (reply := self.call(service)).success:
             assert time.monotonic() < deadline_s, f"Gave up arming: {reply.message}"
             self.spin(0.1)
+
+    def set_parameter(self, name, value):
+        """On the relay."""
+        change = Parameter(name, value=value).to_parameter_msg()
+        service = "trajectory_relay/set_parameters"
+        return self.call(service, SetParameters, parameters=[change]).results[0]
 
     def call(self, service, service_type=Trigger, **fields):
         # Kept, since Cyclone DDS takes a second to delete one whose server was killed.

@@ -24,6 +24,15 @@ RATE_HZ, SWAY_S = 50, 2.0
 COMMAND_TOPIC = "joint_trajectory_controller/joint_trajectory"
 
 
+def camera_names(count):
+    return (*CAMERAS, "left", "right")[:count]
+
+
+def lens(width=WIDTH, height=HEIGHT):
+    centre = {"cx": width / 2, "cy": height / 2}
+    return {"width": width, "height": height, "fx": FOCAL, "fy": FOCAL, **centre}
+
+
 def one_point(positions):
     point = JointTrajectoryPoint(positions=positions)
     point.time_from_start.nanosec = 10**9 // RATE_HZ
@@ -70,28 +79,31 @@ class Typical(Node):
 
 
 class Cameras(Node):
-    def __init__(self):
+    def __init__(self, *given):
+        """Their number, width, height and rate."""
         super().__init__("cameras")
-        random, size = np.random.default_rng(0), WIDTH * HEIGHT * 3
+        count, width, height, rate_hz = map(int, given or (len(CAMERAS), WIDTH, HEIGHT, 30))
+        random, self._size = np.random.default_rng(0), {"width": width, "height": height}
         self._frames = [
-            array("B", random.integers(60, 200, size, np.uint8).tobytes()) for _ in range(3)
+            array("B", random.integers(60, 200, width * height * 3, np.uint8).tobytes())
+            for _ in range(3)
         ]
-        self._images = [self.create_publisher(Image, f"{name}/image", 1) for name in CAMERAS]
+        self._names = camera_names(count)
+        self._images = [self.create_publisher(Image, f"{n}/image", 1) for n in self._names]
         self._infos = [
-            self.create_publisher(CameraInfo, f"{name}/camera_info", 1) for name in CAMERAS
+            self.create_publisher(CameraInfo, f"{n}/camera_info", 1) for n in self._names
         ]
-        self.create_timer(1 / 30, self._publish)
+        self.create_timer(1 / rate_hz, self._publish)
 
     def _publish(self):
         self._frames.append(self._frames.pop(0))
-        k = [FOCAL, 0.0, WIDTH / 2, 0.0, FOCAL, HEIGHT / 2, 0.0, 0.0, 1.0]
-        for name, images, infos in zip(CAMERAS, self._images, self._infos, strict=True):
-            image = Image(
-                width=WIDTH, height=HEIGHT, step=3 * WIDTH, encoding="rgb8", data=self._frames[0]
-            )
+        size, optics = self._size, lens(**self._size)
+        k = [FOCAL, 0.0, optics["cx"], 0.0, FOCAL, optics["cy"], 0.0, 0.0, 1.0]
+        for name, images, infos in zip(self._names, self._images, self._infos, strict=True):
+            image = Image(**size, step=3 * size["width"], encoding="rgb8", data=self._frames[0])
             image.header.frame_id, image.header.stamp = name, self.get_clock().now().to_msg()
             images.publish(image)
-            infos.publish(CameraInfo(header=image.header, width=WIDTH, height=HEIGHT, k=k))
+            infos.publish(CameraInfo(header=image.header, **size, k=k))
 
 
 class FastClock(Node):

@@ -17,8 +17,6 @@ import zmq
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
-GROOT_REVISIONS = ("n1.5", "n1.6", "n1.7")
-
 
 class OpenpiServer:
     def __init__(self, answer, key=None, port=0, tls=None):

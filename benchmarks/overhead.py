@@ -22,8 +22,6 @@ from sim2real_bridge.nodes.base import latched
 from sim2real_bridge.observation.decoding import nanoseconds
 
 ROOT = Path(__file__).resolve().parents[1]
-LENS = {"width": plain.WIDTH, "height": plain.HEIGHT, "fx": plain.FOCAL, "fy": plain.FOCAL}
-LENS |= {"cx": plain.WIDTH / 2, "cy": plain.HEIGHT / 2}
 # A shared machine pauses, and a stop for that would only end the measurement.
 PATIENT = {f"sources.{name}.max_age_s": 0.5 for name in ("joint_states", *plain.CAMERAS)}
 SPLIT = ("frame_checker", "observation_normalizer", "policy_runner")
@@ -51,9 +49,11 @@ class Bench:
 
     @contextmanager
     def running(self, *processes):
-        yield [psutil.Process(process.popen.pid) for process in processes]
-        for process in processes:
-            process.close()
+        try:
+            yield [psutil.Process(process.popen.pid) for process in processes]
+        finally:
+            for process in processes:
+                process.close()
 
     @contextmanager
     def ours(self, policy_side=(POLICY_SIDE,), *arguments, params_file=None):
@@ -189,7 +189,9 @@ def memory_mb(bench, minutes):
 def measure(parts, rounds, duration_s, minutes):
     with private_graph() as graph:
         folder = graph.folder
-        seeing = write_files(folder / "seeing", 7, 1, plain.CAMERAS, LENS, plain.SIDE, PATIENT)
+        seeing = write_files(
+            folder / "seeing", 7, 1, plain.CAMERAS, plain.lens(), plain.SIDE, PATIENT
+        )
         bench = Bench(graph, seeing)
         with bench.running(bench.plain("Cameras", "events")):
             if "cpu" in parts:

@@ -20,6 +20,7 @@ from sim2real_bridge.safety.events import Stage
 from sim2real_bridge.safety.supervisor import State
 
 STATUS_PERIOD_S = 0.1
+FROZEN_S, BACKLOG_S = 2.5 * STATUS_PERIOD_S, 0.1
 # For each stage: the service that starts it, and its answer.
 STAGES = {
     Stage.SHADOW: ("trajectory_relay/shadow", "In shadow: nothing is sent."),
@@ -34,7 +35,7 @@ class TrajectoryRelayNode(base.BridgeNode):
 
     def __init__(self) -> None:
         super().__init__("trajectory_relay")
-        deployment = self.deployment
+        deployment, self._looked_s = self.deployment, time.monotonic()
         self._in_flight = self.create_publisher(
             msg.CommandsInFlight, base.COMMANDS_TOPIC, base.best_effort(1)
         )
@@ -68,6 +69,14 @@ class TrajectoryRelayNode(base.BridgeNode):
         self.create_steady_timer(STATUS_PERIOD_S, self._housekeep)
         if advice := realtime.claim_processor(deployment, self.on_sim_time):
             self.get_logger().warning(advice)
+
+    def now_ns(self) -> int:
+        """After a freeze, /clock's backlog would pass for time in which the relay had run."""
+        if self.on_sim_time:
+            if time.monotonic() - self._looked_s > FROZEN_S:
+                time.sleep(BACKLOG_S)
+            self._looked_s = time.monotonic()
+        return super().now_ns()
 
     def wind_down(self) -> bool:
         self._leaving = True

@@ -36,14 +36,6 @@ def until_at(graph, states, goal):
     graph.until(lambda: states and np.allclose(states[-1].position, goal, atol=0.005), f"{goal}")
 
 
-def set_parameter(graph, name, value):
-    from rcl_interfaces.srv import SetParameters
-    from rclpy.parameter import Parameter
-
-    change = Parameter(name, value=value).to_parameter_msg()
-    return graph.call(f"{RELAY}/set_parameters", SetParameters, parameters=[change]).results[0]
-
-
 def test_the_stages_and_live_tuning(graph, watch):
     from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
     from rclpy.parameter import parameter_value_to_python
@@ -66,10 +58,10 @@ def test_the_stages_and_live_tuning(graph, watch):
     graph.arm(f"{RELAY}/move_to_start")
     graph.until(lambda: watch.status.cause == "arrived", "the start pose")
     until_at(graph, states, [0.1, 0.0])
-    assert set_parameter(graph, "guards.max_consecutive_interventions", 1000).successful
+    assert graph.set_parameter("guards.max_consecutive_interventions", 1000).successful
     graph.arm(f"{RELAY}/arm_reduced")
     graph.until(lambda: watch.speed > 0.1 and watch.status.speed_scale == 0.25, "reduced speed")
-    assert set_parameter(graph, "limits.b.velocity", 0.37).successful
+    assert graph.set_parameter("limits.b.velocity", 0.37).successful
     graph.arm()
     until_at(graph, states, GOAL)
     assert 0.3 < np.abs(watch.reference()[2][:, 1]).max() <= 0.37
@@ -80,9 +72,9 @@ def test_the_stages_and_live_tuning(graph, watch):
         ("limits.a.max_position", 0.2, "outside the new position limits"),
         ("robot.controller", "other", "read-only"),
     ]:
-        result = set_parameter(graph, name, value)
+        result = graph.set_parameter(name, value)
         assert (result.successful, words in result.reason) == (False, True), result.reason
-    assert set_parameter(graph, "motion.blend_s", 1).successful
+    assert graph.set_parameter("motion.blend_s", 1).successful
 
     # As `ros2 param dump` does.
     names = graph.call(f"{RELAY}/list_parameters", ListParameters).result.names

@@ -2,12 +2,16 @@
 
 import signal
 
-from support.files import demo_with
+import numpy as np
+import pytest
+from support.files import ROOT, demo_with, write_yaml
 from support.traces import record
 
+from benchmarks._chain_arm import write_files
 from sim2real_bridge.contract.deployment import load_deployment
 from sim2real_bridge.gap.diagnosis import diagnose
 from sim2real_bridge.gap.replay import replay
+from sim2real_bridge.gap.twin import closed_loop_twin
 from sim2real_bridge.trace.loading import load_trace
 
 
@@ -28,17 +32,98 @@ def test_the_graph_records_what_the_simulation_does(graph):
     assert again["stages"]["action"]["parts_at_s"] is None
 
 
-def test_estimates_are_published_and_a_killed_recorder_leaves_its_trace(graph, watch):
-    params_file = demo_with(graph.folder, {"drift.watch": True, "drift.window_s": 2.0})
+def test_a_drift_is_published_and_a_killed_recorder_leaves_its_trace(graph, watch):
+    stronger = {"demo_base": {"gain": {"value": 1.2, "low": 1.19, "high": 1.21}}}
+    write_yaml(graph.folder / "identified.yaml", {"format": 1, "joints": stronger})
+    settings = {"drift.watch": True, "drift.window_s": 2.0, "robot.identified": "identified.yaml"}
+    params_file = demo_with(graph.folder, settings)
     demo = graph.launch("demo", params_file=params_file, goals=0, record="runs")
 
-    def estimates():
+    def warnings():
         own = [s for d in watch.diagnostics for s in d.status if s.name == "drift_monitor"]
-        return own and {pair.key: float(pair.value) for pair in own[-1].values}
+        return [status for status in own if status.level == status.WARN]
 
-    assert abs(graph.until(estimates, "estimates")["demo_base.gain"] - 1) < 0.02
+    warning = graph.until(warnings, "a drift")[0]
+    assert "Gain of demo_base: 120 % when identified" in warning.message
+    assert abs(next(float(v.value) for v in warning.values if v.key == "demo_base.gain") - 1) < 0.02
     killed_s = watch.now_s
     demo.child("recorder").send_signal(signal.SIGKILL)
     trace = load_trace(next((graph.folder / "runs").iterdir()))
     assert "cut short" in trace.notes[0]
     assert trace.start_ns * 1e-9 + trace.time_s[-1] > killed_s - 1.0
+
+
+def recorded(graph, watch, launch_file, params_file, before=lambda: None):
+    """Three seconds of a run that the operator arms, stops and labels."""
+    from std_srvs.srv import SetBool
+
+    launch = graph.launch(launch_file, params_file=params_file, record="runs")
+    graph.until(lambda: "[recorder]: Started" in launch.output, "the recorder")
+    before()
+    graph.until(lambda: graph.node.count_subscribers("observation"), "its subscriptions")
+    graph.arm()
+    end_s = (
+        graph.until(lambda: watch.status.state == "running" and watch.status.stamp, "a run").sec + 4
+    )
+    graph.until(lambda: watch.status.stamp.sec >= end_s or watch.status.cause, "its end")
+    graph.call("trajectory_relay/stop")
+    watch.until_state("idle")
+    assert graph.call("recorder/label", SetBool, data=True).success
+    launch.close()
+    (file,) = (graph.folder / "runs").iterdir()
+    trace = load_trace(file, everything=True)
+    assert (trace.success, trace.termination, trace.notes) == (True, "requested", [])
+    return trace
+
+
+def replayed(trace, params_file, tolerance=0.05, **settings):
+    deployment = load_deployment(None, params_file, settings)
+    return replay(trace, deployment, tolerance, lambda _: None).summary()
+
+
+@pytest.mark.usefixtures("ros2_control")
+def test_what_was_tuned_on_the_real_controller_is_replayed(graph, watch):
+    params_file = write_files(graph.folder, 2, 20)
+
+    def slow_down():
+        assert graph.set_parameter("motion.speed_scale", 0.5).successful
+
+    real = recorded(graph, watch, "mock_hardware", params_file, slow_down)
+    assert (real.run.robot, real.tunings[-1][1]) == ("real", {"motion.speed_scale": 0.5})
+    assert replayed(real, params_file)["first_difference"] is None
+    assert replayed(real, params_file, **{"motion.speed_scale": 1.0})["first_difference"]
+    twin = closed_loop_twin(real, load_deployment(None, params_file), lambda _: None)
+    assert np.abs(twin.velocity).max() == pytest.approx(np.abs(real.velocity).max(), rel=0.3)
+    assert "motion.speed_scale to 0.5" in " ".join(diagnose([twin], [real]).notes)
+
+
+@pytest.mark.long
+def test_sampled_outputs_are_recorded_as_one_command(graph, watch):
+    outputs = {"outputs.a.type": "forward_position", "outputs.a.joints": ["j1"]}
+    outputs["outputs.b.type"] = "joint_trajectory"
+    params_file = write_files(graph.folder, 2, 20, parameters=outputs)
+    trace = recorded(graph, watch, "demo", params_file)
+    assert np.ptp(trace.position, axis=0).min() > 0.7
+    assert np.median(np.abs(trace.command.at(trace.time_s) - trace.position), 0).max() < 0.03
+    assert replayed(trace, params_file)["first_difference"] is None
+
+
+@pytest.mark.long
+def test_compliant_joints_are_recorded(graph, watch):
+    params_file = ROOT / "examples/push/params.yaml"
+    trace = recorded(graph, watch, "demo", params_file)
+    assert trace.command.held
+    assert replayed(trace, params_file)["stages"]["action"]["compared"] > 100
+    sim = load_trace(record(graph.folder / "sim.mcap", params_file, 3.0))
+    assert diagnose([sim], [trace]).dominant_gap == "none"
+
+
+@pytest.mark.long
+def test_recorded_pictures_replay(graph):
+    text = (ROOT / "config/camera_demo.yaml").read_text()
+    (params_file := graph.folder / "params.yaml").write_text(f"{text}    record.images: true\n")
+    assert graph.launch("demo", params_file=params_file, goals=1, record="runs").wait() == 0
+    trace = load_trace(next((graph.folder / "runs").iterdir()), everything=True)
+    stages = replayed(trace, params_file)["stages"]
+    assert stages["action"]["compared"] > 20
+    assert stages["action"]["parts_at_s"] is None
