@@ -1,6 +1,7 @@
 # Copy this file for your robot. docs/reference.md lists every parameter.
 /**:
   ros__parameters:
+    policy: policy.yaml
     robot:
       urdf: robot.urdf  # a path from this file's folder, or package://your_description/...
       controller: joint_trajectory_controller

@@ -11,8 +11,8 @@ from sim2real_bridge.cli.options import parse_settings
 from sim2real_bridge.cli.progress import progress_bar
 from sim2real_bridge.contract.deployment import Deployment, load_deployment, make_deployment
 from sim2real_bridge.contract.errors import BridgeError, FileError, suggest
-from sim2real_bridge.contract.files import require_new, write_new
-from sim2real_bridge.contract.parameter_file import with_absolute_paths
+from sim2real_bridge.contract.files import require_new, resolve, write_new
+from sim2real_bridge.contract.parameter_file import read_parameter_file, with_absolute_paths
 from sim2real_bridge.contract.trace_parameters import Drift, SignalGap
 from sim2real_bridge.contract.yaml_file import as_yaml
 from sim2real_bridge.gap import diagnosis, trace_report
@@ -37,11 +37,17 @@ class Robot:
     model: Path | None
 
     def deployment(self, trace: Trace | None = None) -> Deployment:
-        """Without a parameter file, the one that the trace was recorded with."""
+        """What the command line and the parameter file leave open is as the trace has it."""
         overrides = parse_settings(self.settings)
         overrides |= {"sim.model": str(self.model)} if self.model else {}
         overrides = with_absolute_paths(overrides, Path.cwd())
         if self.params_file:
+            if (
+                trace
+                and trace.run
+                and "policy" not in read_parameter_file(resolve(self.params_file, Path.cwd()))
+            ):
+                overrides = {"policy": trace.run.parameters["policy"]} | overrides
             return load_deployment(self.policy, self.params_file, overrides)
         assert trace is not None
         assert trace.run is not None
@@ -89,6 +95,16 @@ def _runs_in(path: Path) -> list[Path]:
     return runs
 
 
+def _policy_runs(path: Path, reading: Choices) -> list[Trace]:
+    """A recorder's folder also holds the stages before those."""
+    runs = [_load(run, reading) for run in _runs_in(path)]
+    if not (kept := [run for run in runs if not run.without_policy]):
+        problem = f"the policy did not move the robot: {runs[0].without_policy}."
+        raise FileError(path, "", f"{problem} Give a run that was armed.")
+    left_out = [f"Left out {r.name}: {r.without_policy}." for r in runs if r.without_policy]
+    return [replace(kept[0], notes=[*kept[0].notes, *left_out]), *kept[1:]]
+
+
 def _require_new(*files: Path | None) -> None:
     for file in filter(None, files):
         require_new(file)
@@ -123,7 +139,7 @@ def diagnose(
     for outcome in set(outcomes) - {"", *OUTCOMES}:
         raise BridgeError(f"'{outcome}' is no outcome. Write success or failure.")
     _require_new(report)
-    *given, reals = ([_load(run, reading) for run in _runs_in(path)] for path in paths)
+    *given, reals = (_policy_runs(path, reading) for path in paths)
     sims = given[0] if given else [_twin(real, twin) for real in reals]
     sims, reals = (
         [replace(trace, success=OUTCOMES.get(outcome, trace.success)) for trace in traces]
@@ -153,7 +169,8 @@ def identify(
     path: Path, reading: Choices, robot: Robot, output: Path | None, report: Path | None
 ) -> Result:
     _require_new(output, report)
-    model, trace = _model(robot), _load(path, reading)
+    trace = _load(path, reading)
+    model = _model(robot, trace)
     with _doing("Fitting") as progress:
         result = identify_joints(trace, progress)
     with _doing("Looking for drift") as progress:
@@ -174,7 +191,7 @@ def identify(
     return _with_files(summary, text, output=output, report=report)
 
 
-def _model(robot: Robot) -> Any:
+def _model(robot: Robot, trace: Trace) -> Any:
     if not (robot.params_file or robot.model):
         return None
     from sim2real_bridge.contract.urdf import load_urdf
@@ -182,7 +199,11 @@ def _model(robot: Robot) -> Any:
     from sim2real_bridge.gap.identified_robot import simulated_model
 
     if robot.params_file or not robot.model:
-        return simulated_model(robot.deployment())
+        model = simulated_model(deployment := robot.deployment(trace))
+        given = [j.stiffness for j in deployment.parameters.sim.joints.values() if j.stiffness]
+        if trace.effort is None and not deployment.is_compliant and len(given) < model.nu:
+            model.actuator_biasprm[:] = 0  # our own guess at a stiff servo implies no efforts
+        return model
     return compile_model(load_urdf(robot.model) if robot.model.suffix == ".urdf" else robot.model)
 
 

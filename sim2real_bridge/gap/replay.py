@@ -108,7 +108,9 @@ def replay(trace: Trace, deployment: Deployment, tolerance: float, progress: Pro
         reason = side.stop[1] if side.stop else " ".join(side.normalizer.problems)
         raise FileError(trace.name, "", f"gave this policy no observation. {reason}")
     commands = Stage("command", "rad", tolerance, list(deployment.joints))
-    stop = replay_relay(trace, deployment, side.chunks, tunings, commands.rows)
+    commands.skipped, stop = trace.without_policy, None
+    if not commands.skipped:
+        stop = replay_relay(trace, deployment, side.chunks, tunings, commands.rows)
     # The recorded run's own end is no difference.
     stops = [s for s in (side.stop, stop) if s and s[0] < trace.time_s[-1] - 2 * SAME_MOMENT_S]
     notes, run = [*trace.notes, *live_changes.describe(trace)], trace.run

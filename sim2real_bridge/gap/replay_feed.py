@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from sim2real_bridge.checks.bag import add_transforms
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
+from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.contract.sources import CAMERA_TYPES, JOINT_STATES
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.frames.tree import RecordedTree
@@ -19,6 +20,7 @@ from sim2real_bridge.trace.joint_table import Block
 from sim2real_bridge.trace.trace import Trace
 
 T = TypeVar("T")
+CLOCK_SLACK_NS, LONGEST_WAIT_NS = to_ns(0.005), to_ns(0.5)
 
 
 class Queue(Generic[T]):
@@ -82,8 +84,11 @@ class Feed:
                 self.tree.move([reading.position[reading.names.index(j)] for j in self._names])  # type: ignore[arg-type]
         for name, queue in self._sources.items():
             buffer = sensors.sources[name]
-            # A command has no stamp but its arrival, which the recorder saw a moment apart.
-            for one in queue.until(now_ns, None if buffer.spec.command else newest_ns.get(name)):
+            due_ns, stamp_ns = now_ns, newest_ns.get(name)
+            if buffer.spec.command and stamp_ns is not None:
+                # Its stamp is when the normalizer took it, which can be a while after it was sent.
+                due_ns = min(max(stamp_ns + CLOCK_SLACK_NS, now_ns - LONGEST_WAIT_NS), now_ns)
+            for one in queue.until(due_ns, None if buffer.spec.command else stamp_ns):
                 buffer.add(one)
         for topic, messages in self._transforms.items():
             for message in messages.until(now_ns):

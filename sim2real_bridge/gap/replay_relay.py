@@ -34,7 +34,7 @@ def replay_relay(
     relay, joints, start_ns = make_relay(deployment), joint_readings(trace), trace.start_ns
     phase_ns, start = _phase_ns(trace, deployment), trace.command.at(np.zeros(1))[0]
     first_ns = start_ns + (phase_ns - start_ns) % relay.step_ns
-    stage = next(Stage(s.stage) for _, s in trace.statuses if s.state == "running")
+    stages = Queue((time_ns, Stage(stage)) for time_ns, stage in trace.stages)
     end_ns = start_ns + to_ns(float(trace.time_s[-1]))
     steps = [(time_ns, None) for time_ns in range(first_ns, end_ns, relay.step_ns)]
 
@@ -57,12 +57,14 @@ def replay_relay(
     for now_ns in range(start_ns - WARM_UP_STEPS * relay.step_ns, start_ns + 1, relay.step_ns):
         look(now_ns)
         relay.step(now_ns)  # it must have seen the robot at rest
-    if not relay.arm(start_ns, first_ns, stage if stage is Stage.REDUCED else Stage.FULL):
+    if not relay.arm(start_ns, first_ns, Stage(trace.stages[0][1])):
         return 0.0, f"Arming would be refused. {' '.join(relay.blockers)}"
     for now_ns, chunk in sorted([*chunks, *steps], key=lambda event: event[0]):
         if now_ns < start_ns:
             continue
         look(now_ns)
+        for stage in stages.until(now_ns):
+            relay.shift(stage)
         taken = chunk is None or relay.on_chunk(
             replace(chunk, epoch=relay.supervisor.epoch), now_ns
         )

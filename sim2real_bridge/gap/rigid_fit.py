@@ -68,7 +68,7 @@ def fit_rigid(result: Identification, trace: Trace, nominal: Nominal) -> None:
     if (effort := trace.effort) is None:
         if not nominal.stiffness.all():
             result.notes.append(
-                "No masses were fitted: that needs efforts, or a model with position actuators."
+                "No masses were fitted: that needs efforts, or the real servos' gains in the model."
             )
             return
         result.notes.append(

@@ -16,8 +16,10 @@ from sim2real_bridge.dynamics.model import compile_model
 from sim2real_bridge.dynamics.servoed_robot import ServoedRobot
 from sim2real_bridge.gap import sources
 from sim2real_bridge.gap.live_changes import tuned_deployments
+from sim2real_bridge.gap.replay_feed import Queue
 from sim2real_bridge.gap.uncertainty import white_noise
 from sim2real_bridge.observation.readings import Reading
+from sim2real_bridge.safety.events import Stage
 from sim2real_bridge.sim.drivers import BridgeDriver
 from sim2real_bridge.sim.loop import Simulation
 from sim2real_bridge.trace.loading import load_trace
@@ -28,12 +30,13 @@ NAME = "its simulated twin"
 
 
 class _Twin(Simulation):
-    """The robot is simulated. Its goals, cameras and live tuning are played back."""
+    """The robot is simulated. Its goals, cameras, stages and live tuning are played back."""
 
     def __init__(self, deployment: Deployment, real: Trace, progress: Progress) -> None:
         super().__init__(deployment)
         self._real, self._progress, self._armed_ns = real, progress, 0
-        self._tunings = deque(tuned_deployments(real, deployment))
+        self._tunings = Queue(iter(tuned_deployments(real, deployment)))
+        self._stages = Queue(iter(real.stages))
         base = getattr(self.robot, "base_sources", ())
         self.played = [name for name in deployment.contract.sources if name not in base]
         self._queues: dict[str, deque[tuple[int, Reading]]] = {}
@@ -57,9 +60,11 @@ class _Twin(Simulation):
         now_ns = self.robot.now_ns
         elapsed_ns = now_ns - self._armed_ns if self._armed_ns else 0
         shift_ns = now_ns - elapsed_ns - self._real.start_ns
-        while self._tunings and self._tunings[0][0] + shift_ns <= now_ns:
-            assert isinstance(self.driver, BridgeDriver)
-            self.driver.tune(self._tunings.popleft()[1])
+        assert isinstance(self.driver, BridgeDriver)
+        for tuned in self._tunings.until(now_ns - shift_ns):
+            self.driver.tune(tuned)
+        for stage in self._stages.until(now_ns - shift_ns) if self._armed_ns else ():
+            self.driver.relay.shift(Stage(stage))
         for name, queue in self._queues.items():
             # Until it is armed, the last reading from before the real arming is repeated.
             while not self._armed_ns and len(queue) > 1 and queue[1][0] <= self._real.start_ns:

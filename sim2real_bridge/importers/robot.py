@@ -64,16 +64,19 @@ def read(file: Path, limit_files: Sequence[Path], draft: Draft) -> None:
     }
     if not limits:
         raise FileError(file, "", "has no moving joint. Is it the right file?")
+    # A stiff arm with an effort limit is not armed unless its driver reports torques.
+    unused = UNUSED[drive] or ("effort",) * (draft.given("effort", Positive) is None)
     for joint, kind, value in found:
-        if joint in limits and kind not in UNUSED[drive]:
+        if joint in limits and kind not in unused:
             _tighten(limits[joint], kind, value)
-    for kind in (kind for kind in JointLimit.model_fields if kind not in UNUSED[drive]):
+    for kind in (kind for kind in JointLimit.model_fields if kind not in unused):
         lacking = [joint for joint, own in limits.items() if kind not in own]
         question = f"From the data sheet, in SI units, for {', '.join(lacking)}."
         wanted = float if kind.endswith("position") else Positive
         answer = draft.ask(kind, question, wanted) if lacking else draft.given(kind, wanted)
         for joint in limits if answer is not None else ():
             _tighten(limits[joint], kind, answer)
+    draft.values["policy"] = "policy.yaml"
     draft.values["robot"] = {"urdf": draft.path(file), "drive": drive, "controller": controller}
     # What the URDF says itself is read from there each time.
     draft.values["limits"] = {

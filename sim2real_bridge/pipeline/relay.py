@@ -77,9 +77,7 @@ class Relay(ABC):
         if stage is Stage.REDUCED and self._deployment.balances:
             self.blockers = [f"Reduced speed is refused: {FALLS_IF_SLOWED} Use a gantry instead."]
             return False
-        if self.supervisor.shift(stage):
-            self.blockers = []
-            self._apply_settings()
+        if self.shift(stage):
             return True
         start, move = self._update_blockers(now_ns, stage), None
         if start is not None and stage is Stage.START_POSE:
@@ -95,6 +93,13 @@ class Relay(ABC):
         self._start(start, move, now_ns, next_step_ns)
         self._apply_settings()
         return True
+
+    def shift(self, stage: Stage) -> bool:
+        """Between reduced and full speed, without stopping. False if that is not the change."""
+        if shifted := self.supervisor.shift(stage):
+            self.blockers = []
+            self._apply_settings()
+        return shifted
 
     def is_due(self, now_ns: int, for_chunk: bool = False) -> bool:
         """Whether a step is worth its cost: for the timer, or for a chunk that was just taken."""

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -102,6 +104,23 @@ class Trace:
             (time_ns, dict(zip(message.names, message.values.tolist(), strict=False)))
             for time_ns, message in self.topics.get(TUNING_TOPIC, ())
         ]
+
+    @cached_property
+    def stages(self) -> list[tuple[int, str]]:
+        """Each stage of the rollout, with when it began."""
+        running = [
+            (ns, s.stage) for ns, s in self.topics.get(STATUS_TOPIC, ()) if s.state == "running"
+        ]
+        return [next(same) for _, same in groupby(running, itemgetter(1))]
+
+    @property
+    def without_policy(self) -> str:
+        """Why the policy did not move the robot, if so."""
+        reasons = {
+            "shadow": "nothing is sent in shadow",
+            "start_pose": "it is a move to the start pose",
+        }
+        return reasons.get(self.stages[0][1], "") if self.stages else ""
 
     def since(self, time_ns: Any) -> Any:
         return (time_ns - self.start_ns) * 1e-9

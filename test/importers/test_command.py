@@ -160,8 +160,9 @@ def test_the_robots_file_takes_the_tightest_of_all_limits(model):
     ]
     import_path(Path("arm.urdf"), {"acceleration": 6, "jerk": 50}, None, files)
     imported(model, ANSWERS)
-    made = load_deployment("policy.yaml", "robot.yaml")
+    made = load_deployment(None, "robot.yaml")
     limits = made.limits
+    assert np.isinf(limits.effort).all()
     assert made.parameters.robot.controller == "arm"
     assert (limits.min_position[0], limits.max_position[1]) == (pytest.approx(-np.pi / 4), 0.75)
     assert np.array([limits.velocity, limits.acceleration, limits.jerk]).tolist() == [
