@@ -40,6 +40,10 @@ class Table:
     caption: str = ""
     marked: Sequence[int] = ()
 
+    @property
+    def numeric_columns(self) -> set[int]:
+        return {i for row in self.rows for i, one in enumerate(row) if isinstance(one, int | float)}
+
 
 @dataclass(frozen=True)
 class Bullets:
@@ -141,12 +145,13 @@ img { max-width: 100%; }
 {% if block.caption %}
 <caption>{{ block.caption }}</caption>
 {% endif %}
-<tr>{% for name in block.header %}{% set column = loop.index0 %}
-<th{% if block.rows|map(attribute=column)|select("number")|list %} class="number"{% endif %}>
+{% set numeric = block.numeric_columns %}
+<tr>{% for name in block.header %}
+<th{% if loop.index0 in numeric %} class="number"{% endif %}>
 {{- name }}</th>{% endfor %}</tr>
 {% for row in block.rows %}
 <tr{% if loop.index0 in block.marked %} class="marked"{% endif %}>{% for value in row %}
-<td{% if value is number or value is none %} class="number"{% endif %}>{{ value|cell }}</td>
+<td{% if loop.index0 in numeric %} class="number"{% endif %}>{{ value|cell }}</td>
 {% endfor %}</tr>
 {% endfor %}
 </table></div>

@@ -54,13 +54,13 @@ def test_a_drift_is_published_and_a_killed_recorder_leaves_its_trace(graph, watc
 
 
 def recorded(graph, watch, launch_file, params_file, before=lambda: None):
-    """Three seconds of a run that the operator arms, stops and labels."""
+    """Some seconds of a run that the operator arms, stops and labels."""
     from std_srvs.srv import SetBool
 
     launch = graph.launch(launch_file, params_file=params_file, record="runs")
     graph.until(lambda: "[recorder]: Started" in launch.output, "the recorder")
-    before()
     graph.until(lambda: graph.node.count_subscribers("observation"), "its subscriptions")
+    before()
     graph.arm()
     end_s = (
         graph.until(lambda: watch.status.state == "running" and watch.status.stamp, "a run").sec + 4
@@ -87,13 +87,17 @@ def test_what_was_tuned_on_the_real_controller_is_replayed(graph, watch):
 
     def slow_down():
         assert graph.set_parameter("motion.speed_scale", 0.5).successful
+        graph.arm("trajectory_relay/arm_reduced")
+        watch.follow(1.0)
 
     real = recorded(graph, watch, "mock_hardware", params_file, slow_down)
     assert (real.run.robot, real.tunings[-1][1]) == ("real", {"motion.speed_scale": 0.5})
+    assert [stage for _, stage in real.stages] == ["reduced", "full"]
     assert replayed(real, params_file)["first_difference"] is None
-    assert replayed(real, params_file, **{"motion.speed_scale": 1.0})["first_difference"]
+    assert replayed(real, params_file, **{"motion.speed_scale": 0.1})["first_difference"]
     twin = closed_loop_twin(real, load_deployment(None, params_file), lambda _: None)
-    assert np.abs(twin.velocity).max() == pytest.approx(np.abs(real.velocity).max(), rel=0.3)
+    travels = [np.abs(np.diff(run.position, axis=0)).sum() for run in (twin, real)]
+    assert travels[0] == pytest.approx(travels[1], rel=0.15)
     assert "motion.speed_scale to 0.5" in " ".join(diagnose([twin], [real]).notes)
 
 
