@@ -26,6 +26,8 @@ def _dependencies():
 
 
 def test_the_wheel_runs_the_demo_from_any_folder_without_ros(tmp_path):
+    pytest.importorskip("pip")
+    pytest.importorskip("setuptools", "77", "needs a setuptools that builds it without a network")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*"))
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
     subprocess.run([*install, "--no-index", "--target", tmp_path / "site", source], check=True)
