@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from support.files import DEMO_PARAMS, ROOT
 
 MAIN = "from sim2real_bridge.cli.main import main; main()"
