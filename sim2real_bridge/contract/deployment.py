@@ -16,7 +16,7 @@ from sim2real_bridge.contract.parameter_file import parse_parameters, read_param
 from sim2real_bridge.contract.parameters import ALL_JOINTS, Parameters, SourceBinding
 from sim2real_bridge.contract.policy import Contract, load_contract
 from sim2real_bridge.contract.quantities import Array, Mask, to_ns
-from sim2real_bridge.contract.schema import SettingError, require_known
+from sim2real_bridge.contract.schema import SettingError, naming, require_known
 from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.contract.units import LengthUnit
 from sim2real_bridge.contract.urdf import Urdf, load_urdf
@@ -161,11 +161,9 @@ def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
         )
     urdf = load_urdf(resolve(parameters.robot.urdf, Path.cwd())) if parameters.robot.urdf else None
     if urdf:
-        try:
+        with naming(contract_file):
             _check_joints(contract, urdf)
-        except SettingError as error:
-            raise FileError(contract_file, error.key, str(error)) from None
-    try:
+    with naming(origin):
         require_known(parameters.sources, [JOINT_STATES, *contract.sources], "sources", "source")
         require_known(parameters.model, contract.joints, "model", "joint")
         for name, binding in parameters.sources.items():
@@ -175,8 +173,6 @@ def make_deployment(flat_parameters: dict[str, Any], origin: str) -> Deployment:
         limits = settle_limits(contract.joints, parameters.limits, urdf, parameters.robot.drive)
         deployment = Deployment(contract, contract_file, parameters, origin, urdf, limits)
         check_motion(deployment)
-    except SettingError as error:
-        raise FileError(origin, error.key, str(error)) from None
     return deployment
 
 

@@ -1,7 +1,9 @@
 """Finding and reading the files that users name."""
 
+import hashlib
 import os
 import runpy
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -41,6 +43,16 @@ def load_python(location: str, contract_file: Path, key: str) -> Any:
     except Exception as error:  # noqa: BLE001 (the user's code)
         problem = f"{location} cannot be loaded ({error!r}). Correct the name or the file."
         raise FileError(contract_file, key, problem) from None
+
+
+def sha256(files: Iterable[Path]) -> str:
+    """Of their bytes, one file after the other."""
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def require_new(file: Path) -> None:

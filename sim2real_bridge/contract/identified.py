@@ -102,10 +102,7 @@ class Identified(Section):
 
 def load_identified(file: Path) -> Identified:
     values = read_mapping(file)
-    version = values.get("format")
-    if isinstance(version, int | float) and version != FORMAT_VERSION:
-        problem = f"found {version}, but this release reads {FORMAT_VERSION}. Identify again."
-        raise FileError(file, "format", problem)
+    schema.require_format(values, FORMAT_VERSION, file)
     return schema.validate(Identified, values, file)
 
 

@@ -13,7 +13,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from sim2real_bridge.contract import schema
 from sim2real_bridge.contract.action import Action, ActionMode
 from sim2real_bridge.contract.base_term import BaseTerm
-from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.inputs import Input
 from sim2real_bridge.contract.normalization import (
     Scaler,
@@ -326,8 +325,5 @@ def _below(key: str) -> Iterator[None]:
 
 def load_contract(file: Path) -> Contract:
     values = read_mapping(file)
-    version = values.get("format")
-    if isinstance(version, int | float) and version != FORMAT_VERSION:
-        problem = f"found {version}, but this release reads {FORMAT_VERSION}."
-        raise FileError(file, "format", f"{problem} Correct it, or upgrade sim2real_bridge.")
+    schema.require_format(values, FORMAT_VERSION, file)
     return schema.validate(Contract, values, file)

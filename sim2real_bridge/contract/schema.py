@@ -1,7 +1,8 @@
 """The base of every group of settings, and its error messages."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -28,6 +29,15 @@ class SettingError(ValueError):
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(problem)
         self.key = key
+
+
+@contextmanager
+def naming(origin: object, prefix: str = "") -> Iterator[None]:
+    """Gives a SettingError the file that it is about, and the section within it."""
+    try:
+        yield
+    except SettingError as error:
+        raise FileError(origin, prefix + error.key, str(error)) from None
 
 
 class Section(BaseModel):
@@ -109,6 +119,14 @@ def bounds(field: FieldInfo) -> tuple[float, float] | None:
         getattr(rule, k) for k in ("ge", "gt", "le") for rule in field.metadata if hasattr(rule, k)
     ]
     return (found[0], found[1]) if len(found) == 2 else None
+
+
+def require_format(values: dict[str, Any], readable: int, file: object) -> None:
+    """Before any other check, whose complaints about another version's keys would mislead."""
+    version = values.get("format")
+    if isinstance(version, int | float) and version != readable:
+        problem = f"found {version}, but this release reads {readable}."
+        raise FileError(file, "format", f"{problem} Correct it, or upgrade sim2real_bridge.")
 
 
 S = TypeVar("S", bound=Section)

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim2real_bridge.contract import schema
-from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.parameter_file import flatten
 from sim2real_bridge.contract.schema import Count, Numbers, Range, Section, SettingError, expecting
 from sim2real_bridge.contract.yaml_file import read_mapping
@@ -208,9 +207,7 @@ class Study(Section):
 def load_study(file: Path, overrides: dict[str, Any] | None = None) -> Study:
     """`overrides` have dotted names, such as gate.min_success."""
     values = read_mapping(file)
-    version = values.get("format")
-    if isinstance(version, int | float) and version != FORMAT_VERSION:
-        raise FileError(file, "format", f"found {version}. This release reads {FORMAT_VERSION}.")
+    schema.require_format(values, FORMAT_VERSION, file)
     for name, value in (overrides or {}).items():
         is_flat = name.partition(".")[0] in FLAT_SECTIONS
         values = _with(values, name.split(".", 1 if is_flat else 2), value)

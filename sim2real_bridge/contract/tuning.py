@@ -12,7 +12,7 @@ from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.limits import settle_limits
 from sim2real_bridge.contract.parameter_file import flatten, parse_parameters
 from sim2real_bridge.contract.parameters import JointLimit
-from sim2real_bridge.contract.schema import CAPPED, LIVE, Section, SettingError, bounds
+from sim2real_bridge.contract.schema import CAPPED, LIVE, Section, bounds, naming
 
 ORIGIN = "Refused"
 
@@ -61,14 +61,12 @@ class Tuning:
                     "be raised past its starting value only in the file.",
                 )
         parameters = parse_parameters(self._given | dict(changes), ORIGIN)
-        try:
+        with naming(ORIGIN):
             limits = settle_limits(
                 start.joints, parameters.limits, start.urdf, parameters.robot.drive
             )
             tuned = replace(start, parameters=parameters, limits=limits)
             check_motion(tuned)
-        except SettingError as error:
-            raise FileError(ORIGIN, error.key, str(error)) from None
         return tuned
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_bridge.contract.errors import FileError
-from sim2real_bridge.contract.schema import SettingError, bounds, require_known
+from sim2real_bridge.contract.schema import bounds, naming, require_known
 from sim2real_bridge.contract.world import EnvWorld
 from sim2real_bridge.gap.sweep import Plan
 from sim2real_bridge.sim.world_ranges import Gaps, kind_of
@@ -92,15 +92,13 @@ def find_factors(plan: Plan) -> tuple[Gaps, Gaps, list[Factor]]:
             raise FileError(plan.file, "factors", f"'{gap}' is in two of them. Keep it in one.")
         groups.setdefault(owners[0] if owners else kind, []).append(gap)
     known = {*differing, *map(kind_of, differing)}
-    try:
+    with naming(plan.file):
         for name, gaps in plan.study.factors.items():
             require_known(gaps, known, f"factors.{name}", "gap that the target changes called")
         curves = plan.study.curves
         require_known(curves.factors or [], groups, "curves.factors", "factor")
         if isinstance(curves.reach, dict):
             require_known(curves.reach, groups, "curves.reach", "factor")
-    except SettingError as error:
-        raise FileError(plan.file, error.key, str(error)) from None
     factors = [
         Factor(name, {gap: nominal[gap] for gap in gaps}, {gap: target[gap] for gap in gaps})
         for name, gaps in groups.items()

@@ -10,7 +10,7 @@ from typing import Any
 from sim2real_bridge.contract.errors import BridgeError, FileError, suggest
 from sim2real_bridge.contract.parameters import Parameters
 from sim2real_bridge.contract.policy import FORMAT_VERSION, Contract
-from sim2real_bridge.contract.schema import SettingError, validate
+from sim2real_bridge.contract.schema import naming, validate
 from sim2real_bridge.importers import robot, terms
 from sim2real_bridge.importers.draft import Draft
 from sim2real_bridge.importers.recognize import read_export
@@ -39,12 +39,10 @@ def import_path(
         raise BridgeError(f"--limits goes with a URDF, which {path} is not. Leave it out.")
     output = output or Path("robot.yaml" if is_robot else "policy.yaml")
     draft = Draft(answers, output.parent)
-    try:
+    with naming(path):
         if is_robot:
             robot.read(path, limit_files, draft)
         name = "URDF" if is_robot else read_export(path, draft)
-    except SettingError as error:
-        raise FileError(path, error.key, str(error)) from None
     comments = [f"Imported from {draft.path(path)} ({name}).", *draft.notes]
     if draft.missing and not draft.is_skeleton:
         return Imported(name, None, draft.missing, draft.notes)

@@ -1,6 +1,5 @@
 """A LEAPP bundle: models that feed each other, within a tick or from one tick to the next."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.files import resolve
+from sim2real_bridge.contract.files import resolve, sha256
 from sim2real_bridge.contract.foreign import read_tensors
 from sim2real_bridge.contract.quantities import Tensors
 from sim2real_bridge.contract.runner_parameters import Runner
@@ -75,7 +74,7 @@ class LeappPolicy(Backend):
 
 def _load_node(folder: Path, node: Node, runner: Runner) -> Callable[[list[Any]], list[Any]]:
     file = folder / node.parameters.model_path
-    if node.parameters.sha256sum and file.is_file() and _sha256(file) != node.parameters.sha256sum:
+    if node.parameters.sha256sum and file.is_file() and sha256([file]) != node.parameters.sha256sum:
         problem = f"{file} is not the file that the bundle was exported with. Copy both again."
         raise SettingError("model", problem)
     if file.suffix == ".onnx":
@@ -94,11 +93,3 @@ def _load_node(folder: Path, node: Node, runner: Runner) -> Callable[[list[Any]]
         return result if isinstance(result, list) else [result]
 
     return run
-
-
-def _sha256(file: Path) -> str:
-    digest = hashlib.sha256()
-    with file.open("rb") as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -8,6 +8,7 @@ import numpy as np
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import Array, to_ns, to_s
+from sim2real_bridge.contract.schema import naming
 from sim2real_bridge.dynamics.servoed_robot import full_model
 from sim2real_bridge.motion.setpoints import Setpoints
 from sim2real_bridge.observation.joints import JointReading
@@ -15,7 +16,7 @@ from sim2real_bridge.observation.readings import Reading
 from sim2real_bridge.pipeline.compliant_foresight import base_sources
 from sim2real_bridge.sim.delay_line import DelayLine, command_link, sensor_link
 from sim2real_bridge.sim.robot import START_NS, start_position
-from sim2real_bridge.sim.world import Stream, per_joint, stream, world_errors
+from sim2real_bridge.sim.world import Stream, per_joint, stream
 from sim2real_bridge.sim.world_physics import Pushes, alter_model, carry_weight
 from sim2real_bridge.sim.world_signals import Encoders, Transmission, servo_ratios
 
@@ -48,7 +49,7 @@ class CompliantRobot:
         # Where the servo's damping is written on the joint, setting it would erase the drag.
         by_joint = plant.model.actuator_biasprm[plant.actuators, 2] == 0
         self._drag = by_joint * per_joint(sim, "joint_drag_nm_s_rad", self._names)
-        with world_errors(deployment):
+        with naming(deployment.origin, "sim."):
             added_kg = alter_model(plant.model, sim, self._names)
             self._pushes = Pushes(plant.model, sim, self._names, sim.seed, start_ns)
         if not (sim.model or deployment.parameters.robot.mujoco_model):

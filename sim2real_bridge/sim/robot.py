@@ -6,17 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.outputs import Sink
 from sim2real_bridge.contract.parameters import SimJoint
 from sim2real_bridge.contract.quantities import Array, to_ns, to_s
-from sim2real_bridge.contract.schema import SettingError, require_known
+from sim2real_bridge.contract.schema import naming, require_known
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.dynamics.model import ServoModel
 from sim2real_bridge.observation.joints import JointReading
 from sim2real_bridge.sim.controller import Trajectory, TrajectoryController
 from sim2real_bridge.sim.delay_line import DelayLine, command_link, sensor_link
-from sim2real_bridge.sim.world import world_errors
 from sim2real_bridge.sim.world_physics import Pushes, alter_model, carry_weight
 from sim2real_bridge.sim.world_signals import Encoders, Transmission, servo_ratios
 
@@ -29,10 +27,8 @@ POSE_ITERATIONS, POSE_RANK_CUTOFF = 3, 0.01
 
 def start_position(deployment: Deployment) -> Array:
     given = deployment.parameters.sim.joints
-    try:
+    with naming(deployment.origin):
         require_known(given, deployment.joints, "sim.joints", "joint")
-    except SettingError as error:
-        raise FileError(deployment.origin, error.key, str(error)) from None
     limits = deployment.limits
     default = np.clip(deployment.contract.default_pose(), limits.min_position, limits.max_position)
     return _setting(deployment, "start_position", default)
@@ -59,7 +55,7 @@ class SimRobot:
         gains = np.array([stiffness, _setting(deployment, "damping", critical)])
         self.plant.set_gains(*gains * servo_ratios(sim, self._names))
         start, model = start_position(deployment), self.plant.model
-        with world_errors(deployment):
+        with naming(deployment.origin, "sim."):
             added_kg = alter_model(model, sim, self._names)
             self._pushes = Pushes(model, sim, self._names, sim.seed, start_ns)
         self.plant.reset(start)

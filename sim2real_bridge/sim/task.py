@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.quantities import Array, to_ns
-from sim2real_bridge.contract.schema import SettingError, require_known
+from sim2real_bridge.contract.schema import naming, require_known
 from sim2real_bridge.dynamics.kinematics import Kinematics
 from sim2real_bridge.frames.transform import Transform
 from sim2real_bridge.observation.readings import Reading
@@ -32,12 +32,10 @@ class ReachTask:
         assert task is not None
         urdf = deployment.require_urdf("the task")
         self.settings, self._sensor_frame = task, task.sensor_frame or task.frame
-        try:
+        with naming(deployment.origin):
             require_known([task.source], deployment.contract.sources, "task.source", "source")
             for key in ("frame", "tool_frame", "sensor_frame"):
                 require_known([getattr(task, key) or task.frame], urdf.links, f"task.{key}", "link")
-        except SettingError as error:
-            raise FileError(deployment.origin, error.key, str(error)) from None
         source = deployment.contract.sources[task.source]
         if source.type not in ("point", "pose") and not source.intrinsics:
             problem = "cannot carry a goal. Use a point, a pose, or an image with intrinsics."

@@ -5,18 +5,15 @@ A world's gaps are the parameters `sim.*`, so whatever simulates a deployment ho
     Simulation(in_world(deployment, World(mass_ratio=1.2, backlash_rad=0.01), seed=3)).run()
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum, auto
 
 import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.parameter_file import flatten, parse_parameters
 from sim2real_bridge.contract.quantities import Array
-from sim2real_bridge.contract.schema import SettingError
 from sim2real_bridge.contract.world import World
 
 __all__ = [
@@ -27,7 +24,6 @@ __all__ = [
     "in_world",
     "per_joint",
     "stream",
-    "world_errors",
 ]
 
 PERFECT = World()
@@ -79,12 +75,3 @@ def active_gaps(world: World) -> list[str]:
         if getattr(section, name) != type(section).model_fields[name].default
     )
     return list(dict.fromkeys(found))
-
-
-@contextmanager
-def world_errors(deployment: Deployment) -> Iterator[None]:
-    """Names the parameter, when a gap does not fit the robot."""
-    try:
-        yield
-    except SettingError as error:
-        raise FileError(deployment.origin, f"sim.{error.key}", str(error)) from None

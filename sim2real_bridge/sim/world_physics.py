@@ -7,9 +7,9 @@ import numpy as np
 
 from sim2real_bridge.contract.quantities import Array, to_ns
 from sim2real_bridge.contract.schema import SettingError, require_known
+from sim2real_bridge.contract.units import GRAVITY_M_S2
 from sim2real_bridge.sim.world import Stream, World, per_joint, stream
 
-GRAVITY_M_S2 = 9.81
 SOLVER_ITERATIONS, LINE_SEARCH_ITERATIONS = 100, 50  # MuJoCo's defaults
 
 

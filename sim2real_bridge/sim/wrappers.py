@@ -3,8 +3,7 @@
 env = BridgeLimits(RandomWorlds(env, "worlds.yaml"), "robot.yaml")
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, SupportsFloat
@@ -18,7 +17,7 @@ from sim2real_bridge.contract.deployment import load_deployment
 from sim2real_bridge.contract.errors import FileError
 from sim2real_bridge.contract.parameter_file import flatten
 from sim2real_bridge.contract.quantities import Array, to_s
-from sim2real_bridge.contract.schema import SettingError
+from sim2real_bridge.contract.schema import naming
 from sim2real_bridge.contract.study import Layout, load_study
 from sim2real_bridge.motion.planner import Planner
 from sim2real_bridge.motion.setpoints import bound_setpoint
@@ -32,14 +31,6 @@ from sim2real_bridge.sim.world_ranges import Gaps, Worlds, draw, extremes, make_
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 LayoutArgument = Layout | Mapping[str, Any] | None
 KNOT_WEIGHTS = np.array([1, 4, 1]) / 6  # a cubic B-spline at a knot, from its control points
-
-
-@contextmanager
-def _naming(origin: object) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as error:
-        raise FileError(origin, error.key, str(error)) from None
 
 
 def _layout(given: LayoutArgument) -> Layout:
@@ -75,7 +66,7 @@ class RandomWorlds(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         if not self._worlds:
             raise FileError(origin, "", "the list is empty. Give at least one world.")
         self._origin, self._random = origin, np.random.default_rng()
-        with _naming(origin):
+        with naming(origin):
             self.layout = EnvLayout(env, _layout(layout))
             ends = [world for gaps in self._worlds for world in extremes(gaps, origin)]
             for world in ends:
@@ -99,7 +90,7 @@ class RandomWorlds(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
             is_count = isinstance(own, int) and float(value).is_integer()
             setattr(layout.inner, name, int(value) if is_count else value)
         if self._physics:
-            with _naming(self._origin):
+            with naming(self._origin):
                 self._physics.enter(world)
                 self._pushes = Pushes(layout.model, world, layout.driven, episode, 0)
         self._truth, info = self.env.reset(seed=seed, options=options)
@@ -136,7 +127,7 @@ class BridgeLimits(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         if layout is None and env.has_wrapper_attr("layout"):
             layout = env.get_wrapper_attr("layout").given
         deployment = load_deployment(policy, params_file)
-        with _naming("BridgeLimits"):
+        with naming("BridgeLimits"):
             self._layout = EnvLayout(env, _layout(layout))
             self._layout.require_joints(deployment, ("position",))
         self._step_s, parameters = to_s(self._layout.step_ns), deployment.parameters

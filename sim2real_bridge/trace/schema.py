@@ -1,13 +1,12 @@
 """What a trace holds besides its messages, and on which topics those are."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from sim2real_bridge.contract.deployment import Deployment
-from sim2real_bridge.contract.files import resolve
+from sim2real_bridge.contract.files import resolve, sha256
 from sim2real_bridge.contract.parameter_file import flatten
 
 FORMAT_VERSION = 1
@@ -80,12 +79,9 @@ def as_record(values: dict[str, Any]) -> dict[str, str]:
 
 def model_sha256(deployment: Deployment) -> str:
     """Of the bytes of the model's files, in order. Empty for a server's model."""
-    digest, contract = hashlib.sha256(), deployment.contract
+    contract, files = deployment.contract, list[Path]()
     for model in contract.models:
         name = model.rpartition(":")[0] if contract.backend == "python" else model
         path = resolve(name, deployment.contract_file.parent)
-        for file in filter(Path.is_file, [path, Path(f"{path}.data"), *sorted(path.rglob("*"))]):
-            with file.open("rb") as stream:
-                while block := stream.read(1 << 20):
-                    digest.update(block)
-    return digest.hexdigest() if contract.models else ""
+        files += filter(Path.is_file, [path, Path(f"{path}.data"), *sorted(path.rglob("*"))])
+    return sha256(files) if contract.models else ""

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from support.files import DEMO_PARAMS, ROOT
@@ -27,7 +28,8 @@ def _dependencies():
 
 
 def test_the_wheel_runs_the_demo_from_any_folder_without_ros(tmp_path):
-    pytest.importorskip("pip")
+    if not find_spec("pip"):  # importing it would break setuptools before Python 3.12
+        pytest.skip("needs pip")
     pytest.importorskip("setuptools", "77", "needs a setuptools that builds it without a network")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*"))
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
