@@ -142,6 +142,8 @@ def judge(servo: Servo | None) -> JointResult:
     if problem := _misfit(servo, found):
         result.notes.append(problem)
         return result
+    if found["delay_s"].value < 0:  # it is given as zero, and the two must still add up to the lag
+        found["time_constant_s"] = Estimate(found["lag_s"].value, found["time_constant_s"].error)
     vague = []
     for name, estimate in found.items():
         least, share = TOLERANCES.get(name, (0.05 * servo.measured.std(), 0.5))

@@ -47,6 +47,15 @@ def test_every_quantity_is_found_from_uneven_noisy_samples(plant, kind):
         assert found[name] == pytest.approx(getattr(plant, name), abs=0.005)
 
 
+def test_a_joint_that_mirrors_its_command_has_no_time_constant():
+    random, time_s = np.random.default_rng(0), times(10, 500)
+    sent = commands("sines", time_s, random)
+    mirror = sent + random.normal(0, 1e-5, len(sent))
+    trace = replace(Plant().trace(time_s, sent, random), position=mirror[:, None])
+    found = identify(trace).joints["joint"].values
+    assert found["delay_s"].value + found["time_constant_s"].value == found["lag_s"].value
+
+
 def test_poor_motion_gives_no_number():
     random, time_s = np.random.default_rng(0), times(10, 100)
     plant, slow = Plant(noise_rad=0.004), 0.1 * np.sin(time_s)
