@@ -62,7 +62,6 @@ class Servo:
     predicted: Array
     held_out_error: float  # RMS, of a fit that did not see those samples
     held_out_moves: bool
-    command_held: bool
     nonlinear: "Servo | None" = None
 
     @property
@@ -239,5 +238,4 @@ class _Problem:
             self._measured + fit.residuals + middle,
             float(np.sqrt(np.mean(errors**2))),
             bool(travel[held_out].sum() > 0.05 * travel.sum()),
-            self._command.held,
         )

@@ -51,7 +51,6 @@ class StepConfig(Foreign):
     normalize_observation_keys: list[str] | None = None
     rename_map: dict[str, str] = Field({})
     enabled: bool = False
-    action_names: list[str] | None = None
 
 
 class Step(Foreign):
