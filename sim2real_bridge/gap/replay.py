@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from heapq import merge
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -163,11 +164,13 @@ class _PolicySide:
         assert trace.run is not None
         same_rate = trace.run.contract["rate_hz"] == self._deployment.contract.rate_hz
         recorded = trace.topics.get(schema.OBSERVATION_TOPIC, ()) if same_rate else ()
+        contract = self._deployment.contract.model_dump(mode="json", exclude_unset=True)
+        same_inputs = trace.run.contract["inputs"] == contract["inputs"]
         next_ns = None if same_rate else trace.start_ns - to_ns(0.5)
         for _, message in recorded:
             made_ns = nanoseconds(message.made)
             while next_ns and next_ns < made_ns - period_ns // 2:
-                yield next_ns, 1, partial(self._tick, next_ns, None)
+                yield next_ns, 1, partial(self._tick_before, next_ns, same_inputs and message)
                 next_ns += period_ns
             yield made_ns, 1, partial(self._tick, made_ns, message)
             next_ns = made_ns + period_ns
@@ -180,6 +183,12 @@ class _PolicySide:
         theirs, ours = self._trace.run.contract["joints"], self._deployment.joints
         order, tell = [theirs.index(joint) for joint in ours], self.normalizer.on_commands
         answered_ns = {time_ns for time_ns, chunk in self._answers.values() if chunk.inference_ns}
+        observed = (message for _, message in self._trace.topics.get(schema.OBSERVATION_TOPIC, ()))
+        unaware_ns = {  # the last tick that had not yet heard of an arming
+            after.epoch: nanoseconds(before.made)
+            for before, after in pairwise(observed)
+            if TRIAL_EPOCH != after.epoch != before.epoch
+        }
         topics = (
             self._trace.topics.get(t, ()) for t in (schema.IN_FLIGHT_TOPIC, schema.SETPOINTS_TOPIC)
         )
@@ -191,8 +200,14 @@ class _PolicySide:
                 command, scale = read_commands(message, theirs), message.speed_scale
                 command = command and replace(command, points=command.points[:, order])
             # One that an earlier tick's action set off came before the tick of that moment.
-            turn = 0 if time_ns in answered_ns else 2
-            yield time_ns, turn, partial(tell, message.epoch, command, time_ns, scale)
+            when = (time_ns, 0 if time_ns in answered_ns else 2)
+            heard_ns, turn = max(when, (unaware_ns.get(message.epoch, 0), 2))
+            yield heard_ns, turn, partial(tell, message.epoch, command, heard_ns, scale)
+
+    def _tick_before(self, now_ns: int, following: Any) -> None:
+        """Unless the gap before the `following` observation is only that one's lateness."""
+        if not (following and self.normalizer.counts_next(following.epoch, following.tick)):
+            self._tick(now_ns, None)
 
     def _tick(self, now_ns: int, message: Any) -> None:
         self._feed.fill(self.normalizer.sensors, now_ns, message)

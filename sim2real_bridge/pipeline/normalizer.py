@@ -104,6 +104,11 @@ class Normalizer:
         """A tick was put off for a reply that has now come: step at once."""
         return self._put_off and not self.requests.in_flight
 
+    def counts_next(self, epoch: int, tick: int) -> bool:
+        """Whether the policy counts every period, and has come to this one."""
+        is_next = (self._epoch, self._tick) == (epoch, tick)
+        return self._keeps_time and is_next and epoch != TRIAL_EPOCH
+
     def begin(self, epoch: int) -> None:
         """Forget the policy's past. Except in the trial epoch, each tick follows on the last."""
         self._epoch, self._tick, self._put_off, self._reply = epoch, 0, False, None

@@ -7,12 +7,16 @@ from support.files import DEMO_PARAMS, ROOT
 from support.traces import PUSH_PARAMS, push, record, write_table
 from typer.testing import CliRunner
 
+from benchmarks._chain_arm import write_files
 from benchmarks._plants import Plant, commands, times
 from sim2real_bridge.cli.main import app
+from sim2real_bridge.contract.deployment import load_deployment
 from sim2real_bridge.gap.diagnosis import diagnose
 from sim2real_bridge.gap.pairing import NotComparableError
+from sim2real_bridge.gap.replay import replay
 from sim2real_bridge.gap.run_sections import margins
 from sim2real_bridge.trace.loading import load_trace
+from sim2real_bridge.trace.schema import IN_FLIGHT_TOPIC, OBSERVATION_TOPIC
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +163,21 @@ def test_a_replay_is_exact_until_something_is_changed(files):
         assert (
             sim2real("replay", files["arm"], "--set", setting)["first_difference"]["stage"] == stage
         )
+
+
+@pytest.mark.parametrize("late_tick", [False, True])
+def test_a_replay_counts_from_the_tick_that_heard_of_the_arming(tmp_path, late_tick):
+    deployment = load_deployment(None, params_file := write_files(tmp_path, 2, 20))
+    trace = load_trace(record(tmp_path / "run.mcap", params_file, 1.0), everything=True)
+    sent, seen = (list(trace.topics[name]) for name in (IN_FLIGHT_TOPIC, OBSERVATION_TOPIC))
+    trace.topics.update({IN_FLIGHT_TOPIC: sent, OBSERVATION_TOPIC: seen})
+    first = next(index for index, (_, message) in enumerate(seen) if message.epoch)
+    sent.insert(0, (seen[first - 1][0] - 1, sent[0][1]))  # it was a whole period on its way
+    if late_tick:
+        del seen[first - 1]
+    action = replay(trace, deployment, 0.05, lambda _: None).summary()["stages"]["action"]
+    assert action["compared"] > 30
+    assert action["largest_difference"] < 1e-3
 
 
 def test_a_replay_shows_where_another_policy_acts_differently(files, tmp_path):
