@@ -86,6 +86,7 @@ class BridgeNode(Node):
         self.on_sim_time = bool(self.get_parameter("use_sim_time").value)
         self._sim_clock = self.inbox(ClockMessage, "/clock") if self.on_sim_time else None
         self._sim_now_ns = self._own_ns = 0
+        self._timekeeper = self
 
     @property
     def subscriptions(self) -> Iterator[Any]:
@@ -94,6 +95,14 @@ class BridgeNode(Node):
 
     def join(self, peers: Sequence["BridgeNode"]) -> None:
         """Called with the nodes of this process, once all of them exist."""
+
+    def take_time_from(self, peer: "BridgeNode") -> None:
+        """Each reader of a 1 kHz /clock costs a tenth of a core, so a process has only one node's."""
+        if self._sim_clock and peer._sim_clock:
+            self.destroy_subscription(self._sim_clock.subscription)
+            self._time_source.detach_node()  # rclpy has no public way to share one
+            peer._time_source.attach_clock(self.get_clock())
+            self._timekeeper = peer
 
     def wind_down(self) -> bool:
         """The process is about to end. It waits a moment for this to return True."""
@@ -118,6 +127,8 @@ class BridgeNode(Node):
         """Call it after reading the inboxes, or their messages may seem to be from the future."""
         if self._sim_clock is None:
             return time.time_ns()  # the same clock as the node's, at a tenth of the cost
+        if self._timekeeper is not self:
+            return self._timekeeper.now_ns()
         own_ns = int(self.get_clock().now().nanoseconds)
         # The node's own simulated clock stands still for as long as a callback runs, so /clock is
         # also read here. Either copy may be the first to hear of a step.

@@ -36,6 +36,8 @@ def main() -> None:
         for name in names:
             module = importlib.import_module(f"sim2real_bridge.nodes.{name}")
             nodes.append(getattr(module, f"{name.title().replace('_', '')}Node")())
+        for node in nodes[1:]:
+            node.take_time_from(nodes[0])
         for node in nodes:
             node.join(nodes)
         status = _spin(nodes)
