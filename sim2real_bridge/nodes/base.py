@@ -10,11 +10,11 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
-from rosgraph_msgs.msg import Clock as ClockMessage
 
 from sim2real_bridge.contract.deployment import Deployment
+from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.nodes.parameters import load_parameters
-from sim2real_bridge.observation.decoding import nanoseconds
+from sim2real_bridge.nodes.sim_clock import SimClock
 
 OBSERVATION_TOPIC = "observation"
 POLICY_ACTION_TOPIC = "policy_action"
@@ -84,9 +84,7 @@ class BridgeNode(Node):
         self.deployment = deployment or load_parameters(self, self.OWNS_TUNING)
         self.exit_status: int | None = None  # set it to end the process
         self.on_sim_time = bool(self.get_parameter("use_sim_time").value)
-        self._sim_clock = self.inbox(ClockMessage, "/clock") if self.on_sim_time else None
-        self._sim_now_ns = self._own_ns = 0
-        self._timekeeper = self
+        self._sim_clock = SimClock(self) if self.on_sim_time else None
 
     @property
     def subscriptions(self) -> Iterator[Any]:
@@ -97,12 +95,9 @@ class BridgeNode(Node):
         """Called with the nodes of this process, once all of them exist."""
 
     def take_time_from(self, peer: "BridgeNode") -> None:
-        """Each reader of a 1 kHz /clock costs a tenth of a core, so a process has only one node's."""
         if self._sim_clock and peer._sim_clock:
-            self.destroy_subscription(self._sim_clock.subscription)
-            self._time_source.detach_node()  # rclpy has no public way to share one
-            peer._time_source.attach_clock(self.get_clock())
-            self._timekeeper = peer
+            peer._sim_clock.absorb(self._sim_clock)
+            self._sim_clock = peer._sim_clock
 
     def wind_down(self) -> bool:
         """The process is about to end. It waits a moment for this to return True."""
@@ -125,23 +120,16 @@ class BridgeNode(Node):
 
     def now_ns(self) -> int:
         """Call it after reading the inboxes, or their messages may seem to be from the future."""
-        if self._sim_clock is None:
-            return time.time_ns()  # the same clock as the node's, at a tenth of the cost
-        if self._timekeeper is not self:
-            return self._timekeeper.now_ns()
-        own_ns = int(self.get_clock().now().nanoseconds)
-        # The node's own simulated clock stands still for as long as a callback runs, so /clock is
-        # also read here. Either copy may be the first to hear of a step.
-        message, before_ns = self._sim_clock.newest(), self._sim_now_ns
-        if message:
-            self._sim_now_ns = nanoseconds(message.clock)
-        if own_ns != self._own_ns and self._sim_now_ns >= before_ns:
-            self._sim_now_ns = max(self._sim_now_ns, own_ns)
-        self._own_ns = own_ns
-        return self._sim_now_ns
+        # On the wall clock this is the node's time, at a tenth of the cost.
+        return self._sim_clock.now_ns() if self._sim_clock else time.time_ns()
 
     def threadsafe_now_ns(self) -> int:
         return int(self.get_clock().now().nanoseconds) if self.on_sim_time else time.time_ns()
+
+    def create_timer(self, period_s: float, callback: Any, **options: Any) -> Any:
+        if self._sim_clock and "clock" not in options:
+            return self._sim_clock.create_timer(self.get_clock(), to_ns(period_s), callback)
+        return super().create_timer(period_s, callback, **options)
 
     def create_steady_timer(self, period_s: float, callback: Any) -> Any:
         """Fires even when simulated time is paused or absent."""
