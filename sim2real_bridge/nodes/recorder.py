@@ -53,7 +53,7 @@ class RecorderNode(ListeningNode):
         self._epoch, self._labelled = 0, False
         self._problem, self._flush_s = "", 0.0
         self._diagnostics = Diagnostics(self)
-        self.create_service(SetBool, base.LABEL_SERVICE, self._on_label)
+        self._unheard = {schema.STATUS_TOPIC, schema.JOINTS_TOPIC, schema.OBSERVATION_TOPIC}
         self.create_steady_timer(POLL_S, self._poll)
 
     def _subscribe(self) -> None:
@@ -89,7 +89,12 @@ class RecorderNode(ListeningNode):
         return True
 
     def _poll(self) -> None:
-        for entry in self.heard():
+        entries = self.heard()
+        if self._unheard:
+            self._unheard -= {entry.topic for entry in entries}
+            if not self._unheard:  # the relay waits for this service before it arms
+                self.create_service(SetBool, base.LABEL_SERVICE, self._on_label)
+        for entry in entries:
             with self._writing():
                 self._take(entry)
         if self._writer and time.monotonic() >= self._flush_s:

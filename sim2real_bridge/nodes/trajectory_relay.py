@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import JointState
-from std_srvs.srv import Trigger
+from std_srvs.srv import SetBool, Trigger
 
 from sim2real_bridge import msg
 from sim2real_bridge.contract.deployment import Deployment
@@ -63,6 +63,9 @@ class TrajectoryRelayNode(base.BridgeNode):
         for stage, (service, _) in STAGES.items():
             self.create_service(Trigger, service, partial(self._on_arm, stage))
         self.create_service(Trigger, base.STOP_SERVICE, self._on_stop)
+        self._recorder = None  # it offers this service once it hears all of us
+        if deployment.parameters.record.folder:
+            self._recorder = self.create_client(SetBool, base.LABEL_SERVICE)
         self._timer = self.create_timer(
             1 / deployment.parameters.motion.rate_hz, lambda: self._step(False)
         )
@@ -121,6 +124,9 @@ class TrajectoryRelayNode(base.BridgeNode):
         if self._leaving:
             response.message = "The relay is shutting down."
             return response
+        if unheard := self._missing_recorder():
+            response.message = " ".join(self.missing_clock() or self._relay.blockers or unheard)
+            return response
         self._look_around()
         self._read_robot()
         next_step_ns = self.get_clock().now().nanoseconds + self._timer.time_until_next_call()
@@ -130,6 +136,12 @@ class TrajectoryRelayNode(base.BridgeNode):
         )
         self._report()
         return response
+
+    def _missing_recorder(self) -> list[str]:
+        """A run that is to be recorded must not begin unheard."""
+        if self._relay.running or not self._recorder or self._recorder.service_is_ready():
+            return []
+        return ["The recorder is not listening yet. Wait, start it, or leave record.folder empty."]
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = True
@@ -165,6 +177,7 @@ class TrajectoryRelayNode(base.BridgeNode):
         relay, supervisor, now_ns = self._relay, self._relay.supervisor, self.now_ns()
         acting = relay.running and supervisor.stage in (Stage.REDUCED, Stage.FULL)
         blockers = [] if acting else self.missing_clock() or relay.blockers
+        blockers = blockers or self._missing_recorder()
         warnings, counts = relay.warnings(now_ns), asdict(relay.counts)
         state, cause = supervisor.state.value, supervisor.cause.value if supervisor.cause else ""
         values = {"state": state, "stage": supervisor.stage.value, "cause": cause, **counts}

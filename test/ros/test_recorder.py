@@ -53,13 +53,24 @@ def test_a_drift_is_published_and_a_killed_recorder_leaves_its_trace(graph, watc
     assert trace.start_ns * 1e-9 + trace.time_s[-1] > killed_s - 1.0
 
 
+def test_a_run_that_is_to_be_recorded_waits_for_the_recorder(graph, watch):
+    from benchmarks._graph import POLICY_SIDE
+
+    params_file = write_files(graph.folder, 2, 20, parameters={"record.folder": "runs"})
+    for name in ("sim_robot", POLICY_SIDE, "trajectory_relay"):
+        graph.run(name, params_file, "-p", "use_sim_time:=true")
+    graph.until(lambda: watch.status and "recorder" in "".join(watch.status.blockers), "a blocker")
+    assert not graph.call("trajectory_relay/arm").success
+    graph.run("recorder", params_file, "-p", "use_sim_time:=true")
+    graph.arm()
+    graph.until(lambda: list(graph.folder.glob("runs/*.mcap")), "its trace")
+
+
 def recorded(graph, watch, launch_file, params_file, before=lambda: None):
     """Some seconds of a run that the operator arms, stops and labels."""
     from std_srvs.srv import SetBool
 
     launch = graph.launch(launch_file, params_file=params_file, record="runs")
-    graph.until(lambda: "[recorder]: Started" in launch.output, "the recorder")
-    graph.until(lambda: graph.node.count_subscribers("observation"), "its subscriptions")
     before()
     graph.arm()
     end_s = (
