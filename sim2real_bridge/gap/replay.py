@@ -168,10 +168,16 @@ class _PolicySide:
         same_inputs = trace.run.contract["inputs"] == contract["inputs"]
         next_ns = None if same_rate else trace.start_ns - to_ns(0.5)
         for _, message in recorded:
-            made_ns = nanoseconds(message.made)
+            made_ns, following = nanoseconds(message.made), same_inputs and message
             while next_ns and next_ns < made_ns - period_ns // 2:
-                yield next_ns, 1, partial(self._tick_before, next_ns, same_inputs and message)
+                yield next_ns, 1, partial(self._tick_before, next_ns, following, on_beat=True)
                 next_ns += period_ns
+            if next_ns and (between_ns := (next_ns - period_ns + made_ns) // 2) < made_ns:
+                yield (
+                    between_ns,
+                    1,
+                    partial(self._tick_before, between_ns, following, on_beat=False),
+                )
             yield made_ns, 1, partial(self._tick, made_ns, message)
             next_ns = made_ns + period_ns
         while next_ns:
@@ -204,9 +210,10 @@ class _PolicySide:
             heard_ns, turn = max(when, (unaware_ns.get(message.epoch, 0), 2))
             yield heard_ns, turn, partial(tell, message.epoch, command, heard_ns, scale)
 
-    def _tick_before(self, now_ns: int, following: Any) -> None:
-        """Unless the gap before the `following` observation is only that one's lateness."""
-        if not (following and self.normalizer.counts_next(following.epoch, following.tick)):
+    def _tick_before(self, now_ns: int, following: Any, on_beat: bool) -> None:
+        """Real ticks come unevenly, so the `following` observation's count goes before the beat."""
+        left = self.normalizer.ticks_until(following.epoch, following.tick) if following else None
+        if on_beat if left is None else left > 0:
             self._tick(now_ns, None)
 
     def _tick(self, now_ns: int, message: Any) -> None:

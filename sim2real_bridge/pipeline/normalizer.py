@@ -104,10 +104,10 @@ class Normalizer:
         """A tick was put off for a reply that has now come: step at once."""
         return self._put_off and not self.requests.in_flight
 
-    def counts_next(self, epoch: int, tick: int) -> bool:
-        """Whether the policy counts every period, and has come to this one."""
-        is_next = (self._epoch, self._tick) == (epoch, tick)
-        return self._keeps_time and is_next and epoch != TRIAL_EPOCH
+    def ticks_until(self, epoch: int, tick: int) -> int | None:
+        """None unless that is the current arming, and the policy counts every period."""
+        counts = self._keeps_time and self._epoch == epoch != TRIAL_EPOCH
+        return tick - self._tick if counts else None
 
     def begin(self, epoch: int) -> None:
         """Forget the policy's past. Except in the trial epoch, each tick follows on the last."""

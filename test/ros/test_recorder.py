@@ -120,7 +120,9 @@ def test_sampled_outputs_are_recorded_as_one_command(graph, watch):
     trace = recorded(graph, watch, "demo", params_file)
     assert np.ptp(trace.position, axis=0).min() > 0.7
     assert np.median(np.abs(trace.command.at(trace.time_s) - trace.position), 0).max() < 0.03
-    assert replayed(trace, params_file)["first_difference"] is None
+    # A relay that is late for a sample starts that joint again, which no replay repeats.
+    commands = replay(trace, load_deployment(None, params_file), 0.05, lambda _: None).stages[-1]
+    assert np.median(np.abs(np.subtract(*commands.arrays()[1:])), 0).max() < 0.03
 
 
 @pytest.mark.long
