@@ -45,6 +45,8 @@ class PolicyRunnerNode(base.BridgeNode):
             )
 
     def _on_observation(self, message: msg.Observation) -> None:
+        if self.missing_clock():  # a good verdict would allow arming, and nothing would repeat it
+            return
         try:
             self._submit(own_messages.read_observation(message))
         except (ValueError, TypeError) as error:
