@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 from support.files import DEMO_PARAMS, ROOT
@@ -28,9 +27,9 @@ def _dependencies():
 
 
 def test_the_wheel_runs_the_demo_from_any_folder_without_ros(tmp_path):
-    if not find_spec("pip"):  # importing it would break setuptools before Python 3.12
-        pytest.skip("needs pip")
+    # In this order, since looking for pip breaks a later import of setuptools before Python 3.12.
     pytest.importorskip("setuptools", "77", "needs a setuptools that builds it without a network")
+    pytest.importorskip("pip")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*"))
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
     subprocess.run([*install, "--no-index", "--target", tmp_path / "site", source], check=True)
