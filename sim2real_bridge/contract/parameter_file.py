@@ -41,6 +41,11 @@ def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
+def given_parameters(parameters: Parameters) -> dict[str, Any]:
+    """Those that were set, by their dotted names."""
+    return dict(flatten(parameters.model_dump(exclude_unset=True, exclude_none=True)))
+
+
 def read_parameter_file(file: Path, namespace: str | None = None) -> dict[str, Any]:
     """The dotted parameters that `file` gives to our nodes, with paths made absolute.
 

@@ -31,9 +31,8 @@ class ServoEmulator:
         urdf = deployment.require_urdf("emulating the contract's servo")
         self._period_ns = contract.period_ns
         self._model = ServoModel(urdf, contract.joints, to_s(self._period_ns))
-        if (
-            inertia := self._model.inertia + contract.per_joint(servo.armature)
-        ).min() < MIN_INERTIA:
+        inertia = self._model.inertia + contract.per_joint(servo.armature)
+        if inertia.min() < MIN_INERTIA:
             joint = contract.joints[inertia.argmin()]
             problem = "moves no mass, so its servo cannot be emulated. Give its link an <inertial>."
             raise FileError(urdf.file, f"joint {joint}", problem)

@@ -8,7 +8,7 @@ import numpy as np
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import BridgeError, FileError
 from sim2real_bridge.contract.files import require_new, write_new
-from sim2real_bridge.contract.parameter_file import flatten
+from sim2real_bridge.contract.parameter_file import given_parameters
 from sim2real_bridge.contract.sources import JOINT_STATES
 from sim2real_bridge.contract.yaml_file import as_yaml
 from sim2real_bridge.dynamics.servoed_robot import full_model
@@ -91,7 +91,7 @@ def write_excitation(
     }
     if contract.default_position is None:
         del policy["default_position"]
-    given = flatten(deployment.parameters.model_dump(exclude_unset=True, exclude_none=True))
+    given = given_parameters(deployment.parameters).items()
     parameters = {
         k: v
         for k, v in given

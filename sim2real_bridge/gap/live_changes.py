@@ -4,7 +4,7 @@ import re
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.errors import FileError
-from sim2real_bridge.contract.parameter_file import flatten
+from sim2real_bridge.contract.parameter_file import given_parameters
 from sim2real_bridge.contract.tuning import Tuning
 from sim2real_bridge.trace.trace import Trace
 
@@ -13,7 +13,7 @@ def tuned_deployments(trace: Trace, deployment: Deployment) -> list[tuple[int, D
     """With the time at which each took over. What `deployment` sets otherwise goes first."""
     assert trace.run is not None
     recorded, tuning = trace.run.parameters, Tuning(deployment)
-    given = dict(flatten(deployment.parameters.model_dump(exclude_unset=True, exclude_none=True)))
+    given = given_parameters(deployment.parameters)
 
     def stands(name: str) -> bool:
         for_all = re.sub(r"\..+\.", ".all.", name)

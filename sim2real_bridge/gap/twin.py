@@ -10,7 +10,7 @@ import numpy as np
 
 from sim2real_bridge.contract.deployment import Deployment, make_deployment
 from sim2real_bridge.contract.errors import BridgeError, FileError
-from sim2real_bridge.contract.parameter_file import flatten
+from sim2real_bridge.contract.parameter_file import given_parameters
 from sim2real_bridge.contract.quantities import to_ns
 from sim2real_bridge.dynamics.model import compile_model
 from sim2real_bridge.dynamics.servoed_robot import ServoedRobot
@@ -84,7 +84,7 @@ class _Twin(Simulation):
 
 def closed_loop_twin(real: Trace, deployment: Deployment, progress: Progress) -> Trace:
     """The same policy from the same start, on the robot of the deployment's `sim` parameters."""
-    given = dict(flatten(deployment.parameters.model_dump(exclude_unset=True, exclude_none=True)))
+    given = given_parameters(deployment.parameters)
     given = {
         key: value
         for key, value in given.items()

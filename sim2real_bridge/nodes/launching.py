@@ -25,7 +25,7 @@ from launch import LaunchContext
 from sim2real_bridge.contract.deployment import Deployment, load_deployment
 from sim2real_bridge.contract.errors import BridgeError
 from sim2real_bridge.contract.files import share_folder
-from sim2real_bridge.contract.parameter_file import flatten
+from sim2real_bridge.contract.parameter_file import given_parameters
 
 PACKAGE = "sim2real_bridge"
 PRIVATE_DOMAINS = range(88, 102)
@@ -88,7 +88,7 @@ def node(
     context: LaunchContext, executable: str, deployment: Deployment, sim_time: bool, **options: Any
 ) -> Node:
     """One of our nodes, given the parameters exactly as they were checked."""
-    values = dict(flatten(deployment.parameters.model_dump(exclude_unset=True, exclude_none=True)))
+    values = given_parameters(deployment.parameters)
     values |= {"policy": str(deployment.contract_file), "use_sim_time": sim_time}
     typed = {name: _typed(value) for name, value in values.items() if value != []}
     return Node(

@@ -7,7 +7,7 @@ from typing import Any
 
 from sim2real_bridge.contract.deployment import Deployment
 from sim2real_bridge.contract.files import resolve, sha256
-from sim2real_bridge.contract.parameter_file import flatten
+from sim2real_bridge.contract.parameter_file import given_parameters
 
 FORMAT_VERSION = 1
 RUN_RECORD, OUTCOME_RECORD = "sim2real_bridge.run", "sim2real_bridge.outcome"
@@ -55,13 +55,12 @@ class Run:
 
     @staticmethod
     def of(deployment: Deployment, simulated: bool) -> "Run":
-        given = deployment.parameters.model_dump(exclude_unset=True, exclude_none=True)
         return Run(
             "simulated" if simulated else "real",
             deployment.parameters.sim.seed if simulated else None,
             model_sha256(deployment),
             deployment.contract.model_dump(mode="json", exclude_unset=True),
-            dict(flatten(given)) | {"policy": str(deployment.contract_file)},
+            given_parameters(deployment.parameters) | {"policy": str(deployment.contract_file)},
             {
                 kind: [float(value) if abs(value) < float("inf") else None for value in values]
                 for kind, values in vars(deployment.limits).items()

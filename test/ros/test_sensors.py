@@ -57,10 +57,10 @@ class Robot:
 
 
 def hear_verdicts(graph):
-    from sim2real_bridge.nodes.base import best_effort
-
     """Returns a function that gives the normalizer's newest words."""
     from sim2real_bridge.msg import Verdict
+
+    from sim2real_bridge.nodes.base import best_effort
 
     verdicts = graph.collect(Verdict, "verdicts", best_effort(100))
     return lambda: (
